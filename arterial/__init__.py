@@ -1,0 +1,26 @@
+"""Arterial's library: everything that computes, and nothing that orchestrates."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from arterial.errors import ArterialError
+    from arterial.matching.matcher import Matcher
+    from arterial.network.model import Network
+    from arterial.network.read import read_network
+
+__all__ = ["ArterialError", "Matcher", "Network", "read_network"]
+
+_HOMES = {
+    "ArterialError": "errors",
+    "Matcher": "matching.matcher",
+    "Network": "network.model",
+    "read_network": "network.read",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `arterial --help` does not wait for Numba and geopandas."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'arterial' has no attribute {name!r}")
+    return getattr(import_module(f"arterial.{_HOMES[name]}"), name)

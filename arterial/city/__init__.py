@@ -1,0 +1,1 @@
+"""A city folder and its settings."""

@@ -1,0 +1,186 @@
+"""The sections of `city.toml`."""
+
+import codecs
+import re
+import unicodedata
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from arterial.errors import SettingsError
+
+Datum = Literal["wgs84", "gcj02", "bd09"]
+
+
+def column_key(name: str) -> str:
+    """A column's name without what people vary: case, width, padding, and spaces or hyphens for underscores."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+
+
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone. Use a name such as 'Europe/Helsinki'") from None
+
+
+def _encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding. Use a name such as 'gb18030' or 'cp1252'") from None
+
+
+def _crs(name: str) -> str:
+    import pyproj  # slow to import, and seldom needed to read settings
+
+    try:
+        pyproj.CRS(name)
+    except pyproj.exceptions.CRSError:
+        raise ValueError(f"{name!r} is not a coordinate system. Use a code such as 'EPSG:3067'") from None
+    return name
+
+
+def _pattern(text: str) -> str:
+    try:
+        groups = re.compile(text).groups
+    except re.error as error:
+        raise ValueError(f"it is not a regular expression ({error})") from None
+    if groups != 1:
+        raise ValueError("the pattern needs one group in brackets, as in 'taxi_(.*).csv'")
+    return text
+
+
+Zone = Annotated[str, AfterValidator(_zone)]
+Encoding = Annotated[str, AfterValidator(_encoding)]
+Crs = Annotated[str, AfterValidator(_crs)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Roads(Section):
+    path: str
+    direction: Literal["as_drawn", "both"] | None = None
+    datum: Datum | None = None
+    crs: Crs | None = None
+    layer: str | None = None
+    encoding: Encoding | None = None
+    columns: dict[Literal["link_id", "oneway", "road_class", "speed_limit_kmh", "lanes", "name"], str] = {}
+
+
+class ColumnOrigin(Section):
+    """Where a column's values come from, and what they mean. A bare string in `columns` is short for `name`."""
+
+    name: str | None = None
+    constant: str | bool | int | float | None = None
+    file_name: Annotated[str, AfterValidator(_pattern)] | None = None
+    sql: str | None = None
+    unit: Literal["km/h", "mph", "m/s", "knots"] | None = None
+    values: dict[str, str | bool | int | float] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if sum(origin is not None for origin in (self.name, self.constant, self.file_name, self.sql)) > 1:
+            raise ValueError("give only one of name, constant, file_name and sql")
+        return self
+
+
+class Polyline(Section):
+    """A row a trip: `column` holds `[[lon, lat], ...]`, and the row's time is that of the first point."""
+
+    column: str
+    interval_s: float = Field(gt=0, le=3600)
+
+
+class Files(Section):
+    """One entry of a tabular source: which files, and how to read them."""
+
+    path: str
+    columns: dict[str, ColumnOrigin] = {}
+    encoding: Encoding = "utf-8"
+    separator: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
+    header: list[str] | None = None
+    missing: list[str] = []
+    where: str | None = None
+    time_format: str | None = None
+    timezone: Zone | None = None
+    repeated_hour: Literal["by_order", "first", "second", "reject"] = "by_order"
+    skipped_hour: Literal["reject", "shift"] = "reject"
+    polyline: Polyline | None = None
+    crs: Crs | None = None
+    datum: Datum | None = None
+    keep_ids: bool = False
+
+
+class Cleaning(Section):
+    max_rejected_share: float = Field(0.2, ge=0, le=1)
+    max_speed_kmh: float = Field(200, gt=0)
+    map_margin_m: float = Field(500, ge=0)
+
+
+class Trips(Section):
+    max_gap_s: float = Field(300, gt=0, le=3600)
+    stop_s: float = Field(300, gt=0, le=3600)
+    stop_radius_m: float = Field(50, gt=0)
+
+
+class Matching(Section):
+    gps_error_m: float = Field(10, ge=1, le=100)
+
+
+class Speeds(Section):
+    slot_minutes: int = Field(5, gt=0)
+    min_quality: float = Field(0.5, ge=0, le=1)
+
+    @field_validator("slot_minutes")
+    @classmethod
+    def _divides_an_hour(cls, minutes: int) -> int:
+        if 60 % minutes:
+            raise ValueError("it must divide an hour: 1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30 or 60")
+        return minutes
+
+
+class Cells(Section):
+    h3_resolution: int = Field(8, ge=0, le=12)
+
+
+AnySection = TypeVar("AnySection", bound=Section)
+
+
+def parse_settings(section: type[AnySection], given: Mapping[str, Any], origin: str) -> AnySection:
+    """Check settings, and say in one message everything that is wrong with them."""
+    try:
+        return section.model_validate(given)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+            cause = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "extra_forbidden":
+                close = get_close_matches(str(problem["loc"][-1]), _setting_names(section, problem["loc"][:-1]), 1)
+                cause = "there is no such setting" + (f" (did you mean `{close[0]}`?)" if close else "")
+            elif problem["type"] == "missing":
+                cause = "this setting is required"
+            elif problem["type"] == "list_type" and isinstance(problem["input"], dict):
+                cause = f"write it as [[{place}]], with double brackets"
+            problems.append(f"{origin}: {f'`{place}`: ' if place else ''}{cause}.")
+        raise SettingsError("\n".join(problems)) from None
+
+
+def _setting_names(section: type[Section], place: tuple[int | str, ...]) -> list[str]:
+    for part in place:
+        if isinstance(part, str) and part in section.model_fields:
+            kind = section.model_fields[part].annotation
+            inner = [found for found in (kind, *get_args(kind)) if isinstance(found, type) and issubclass(found, Section)]
+            section = inner[0] if inner else section
+    return list(section.model_fields)

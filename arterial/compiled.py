@@ -1,0 +1,60 @@
+"""How loops are compiled with Numba, and where the compiled code is kept.
+
+Kernels allocate nothing: callers hand them every buffer. That lets Numba leave out reference counting, whose atomic
+updates on shared arrays would otherwise make two threads slower than one.
+"""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+Array: TypeAlias = NDArray[Any]
+Records: TypeAlias = Any  # a structured array; inside a kernel its fields read as attributes
+Record: TypeAlias = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+
+
+def record(**fields: str) -> np.dtype[np.void]:
+    """A record type padded as a C struct, without NumPy's flag for that, which would not survive `np.save`."""
+    padded = np.dtype(list(fields.items()), align=True)
+    offsets = [field[1] for field in (padded.fields or {}).values()]
+    layout = {"names": list(fields), "formats": list(fields.values()), "offsets": offsets, "itemsize": padded.itemsize}
+    return np.dtype(cast(Any, layout))
+
+
+def inline(function: Function) -> Function:
+    """Compile a short function into the kernels that call it."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
+    chosen = numba.config.CACHE_DIR
+    root = Path(chosen) if chosen else user_cache_path("arterial")
+    numba.config.CACHE_DIR = str(root / code_digest(Path(inspect.getfile(function)).parent))
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = chosen
+
+
+@cache
+def code_digest(package: Path) -> str:
+    """A digest of a package's source. Numba alone would miss a change to a function called from another file."""
+    files = [Path(__file__), *sorted(package.glob("*.py"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]

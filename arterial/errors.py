@@ -1,0 +1,21 @@
+"""The mistakes that a user can mend. Each message names the file, the cause and the remedy."""
+
+
+class ArterialError(Exception):
+    """Shown as one message, without a traceback."""
+
+
+class SettingsError(ArterialError):
+    """`city.toml`, or a command's arguments, are wrong."""
+
+
+class InputError(ArterialError):
+    """A file or a frame cannot be read as what it is said to be."""
+
+
+class ContractError(ArterialError):
+    """A day's data breaks its contract, and is not published."""
+
+
+class LakeError(ArterialError):
+    """What Arterial stored cannot be used."""

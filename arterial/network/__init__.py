@@ -1,0 +1,1 @@
+"""Road maps, read into directed links."""

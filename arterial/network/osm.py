@@ -1,0 +1,93 @@
+"""OpenStreetMap files into links: ways are cut wherever they share a node, so a bridge makes no junction."""
+
+from array import array
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import osmium
+import pandas as pd
+
+from arterial.city.options import Datum
+from arterial.errors import InputError
+from arterial.network import tags
+from arterial.network.datum import to_wgs84
+from arterial.network.model import Network, cut_lines, directed_links
+from arterial.network.restrictions import Restriction, banned_turns, read_restriction
+
+_UNPLACED = 2**31 - 1  # osmium's coordinate for a node that the file does not hold
+
+
+@dataclass
+class _Extract:
+    way_ids: list[int] = field(default_factory=list)
+    way_sizes: list[int] = field(default_factory=list)
+    directions: list[tuple[tags.Direction, tags.Direction]] = field(default_factory=list)
+    nodes: "array[int]" = field(default_factory=lambda: array("q"))  # id, x, y of each way's nodes in turn
+    barriers: list[int] = field(default_factory=list)
+    restrictions: list[Restriction] = field(default_factory=list)
+
+
+def read_osm(path: Path, datum: Datum) -> Network:
+    """A link's id is `<way>-<piece>`, with `:r` against the way's direction; its junctions are OSM's nodes."""
+    try:
+        extract = _extract(path)
+    except (RuntimeError, osmium.InvalidLocationError) as error:
+        raise InputError(f"it cannot be read as OpenStreetMap data ({error}). Download it again.") from error
+    nodes = np.frombuffer(extract.nodes, np.int64).reshape(-1, 3)
+    way = np.repeat(np.arange(len(extract.way_ids)), extract.way_sizes)
+
+    # An extract's edge leaves ways with absent nodes. Each stretch between them stays; no line is drawn across.
+    placed = nodes[:, 1] != _UNPLACED
+    stretch = np.cumsum((np.diff(way, prepend=-1) != 0) | ~placed)
+    keep = placed & ((np.diff(nodes[:, 0], prepend=0) != 0) | (np.diff(stretch, prepend=0) != 0))
+    nodes, way, stretch = nodes[keep], way[keep], stretch[keep]
+    if not (np.diff(stretch) == 0).any():
+        raise InputError("it holds no road that cars may use. Export the ways tagged `highway`, with their nodes.")
+
+    node_ids = pd.Series(nodes[:, 0])
+    is_junction = (node_ids.duplicated(keep=False) | node_ids.isin(extract.barriers)).to_numpy()
+    points = np.column_stack(to_wgs84(nodes[:, 1] / 1e7, nodes[:, 2] / 1e7, datum))
+    lines, first, last = cut_lines(points, stretch, is_junction)
+    roads = pd.DataFrame({"from_node": nodes[first, 0], "to_node": nodes[last, 0], "geometry": lines})
+    way_ids = pd.Series(np.array(extract.way_ids)[way[first]])
+    roads["link_id"] = way_ids.astype(str) + "-" + way_ids.groupby(way_ids).cumcount().astype(str)
+
+    sides = [pd.DataFrame(side).iloc[way[first]].reset_index(drop=True) for side in zip(*extract.directions, strict=True)]
+    links = directed_links(*(roads.join(side)[side["access"].notna()] for side in sides))
+    return Network(links, banned_turns(links, extract.restrictions, extract.barriers))
+
+
+def _extract(path: Path) -> _Extract:
+    extract = _Extract()
+    wanted = [
+        osmium.filter.TagFilter(*((key, value) for value in values)).enable_for(kind)
+        for kind, key, values in (
+            (osmium.osm.NODE, "barrier", tags.BLOCKING_BARRIERS),
+            (osmium.osm.WAY, "highway", tags.ROAD_CLASSES | tags.CLOSED_CLASSES),
+            (osmium.osm.RELATION, "type", ("restriction", "restriction:motorcar")),
+        )
+    ]
+    # Nodes are read in a pass of their own, because Overpass lists them after the ways that use them.
+    places = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
+    places.ignore_errors()
+    osmium.apply(osmium.io.Reader(path, osmium.osm.NODE), places)
+    processor = osmium.FileProcessor(path)
+    for stage in (*wanted, places):
+        processor.with_filter(stage)  # type: ignore[arg-type]
+
+    for item in processor:
+        item_tags = dict(item.tags)
+        if isinstance(item, osmium.osm.Way):
+            if directions := tags.directions(item_tags):
+                extract.way_ids.append(item.id)
+                extract.way_sizes.append(len(item.nodes))
+                extract.directions.append(directions)
+                for node in item.nodes:
+                    extract.nodes.extend((node.ref, node.location.x, node.location.y))
+        elif isinstance(item, osmium.osm.Relation):
+            if restriction := read_restriction(item_tags, [(m.role, m.type, m.ref) for m in item.members]):
+                extract.restrictions.append(restriction)
+        elif not tags.access(item_tags, open_by_default=False):
+            extract.barriers.append(item.id)
+    return extract
