@@ -16,9 +16,15 @@ MATCHED, NO_ROAD_NEARBY, OUTLIER, NO_ROUTE, NO_POSITION = range(len(REASONS))
 # How a state was reached from the one before it.
 BREAK, SAME_EDGE, U_TURN, BY_TABLE, BY_SEARCH = range(5)
 
-OUTLIER_COST = 7.0
-BREAK_COST = 20.0
+OUTLIER_COST = 10.0
+BREAK_COST = 32.0
+JUMP_COST = 15.5  # of a step too long for its time, as when a logger skips fixes and numbers the rest on
 MAX_SPEED_MS = 60.0
+_JUMP_SPEED_MS = 50.0  # in a straight line
+_USUAL_SPEED_MS = 12.0
+_MAX_JUMP_M = 10_000.0
+_SCALE_MS = 0.7
+_LINEAR_UP_TO = 4.0
 
 STATE = record(
     score="f8",  # the cost of the best explanation of the trip so far that ends here
@@ -91,20 +97,21 @@ class Step(NamedTuple):
     scale_m: float  # the detour that is ordinary in the time it took
     max_cost_m: float
     ban_cost_m: float
+    toll: float
 
 
 @inline
 def step_between(fixes: Fixes, earlier: Records, later: Records, gps_error_m: float) -> Step:
+    straight, toll = between(fixes, earlier.fix, later.fix), 0.0
     seconds = fixes.time[later.fix] - fixes.time[earlier.last_fix]
-    in_reach = MAX_SPEED_MS * (fixes.time[later.fix] - fixes.time[earlier.fix]) + 20 * gps_error_m
+    elapsed = fixes.time[later.fix] - fixes.time[earlier.fix]
+    in_reach = MAX_SPEED_MS * elapsed + 20 * gps_error_m
+    if straight > _JUMP_SPEED_MS * elapsed + 20 * gps_error_m:
+        seconds, in_reach, toll = straight / _USUAL_SPEED_MS, min(2 * straight, _MAX_JUMP_M), JUMP_COST
     # A banned turn costs what a legal way round could have cost in the time, so sparse fixes never prove one.
     ban_cost = min(10 * gps_error_m + 10 * seconds, 1500)
-    scale = gps_error_m + SCALE_MS * min(seconds, 300)
-    return Step(between(fixes, earlier.fix, later.fix), scale, in_reach + ban_cost, ban_cost)
-
-
-SCALE_MS = 0.7
-_LINEAR_UP_TO = 4.0
+    scale = gps_error_m + _SCALE_MS * min(seconds, 300)
+    return Step(straight, scale, in_reach + ban_cost, ban_cost, toll)
 
 
 @inline

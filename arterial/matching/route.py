@@ -20,7 +20,6 @@ from arterial.matching.model import (
     Fixes,
     Model,
     Workspace,
-    between,
     step_between,
 )
 from arterial.matching.search import expand, start_from
@@ -122,8 +121,9 @@ def _place_fixes(
     work.along[earlier.last_fix + 1 : layer.fix] = _UNPLACED
     fit = 1 / (1 + (state.distance / (3 * model.gps_error_m)) ** 2)
     if state.how != BREAK:
-        direct = 1.5 * between(fixes, earlier.fix, layer.fix) + 10 * model.gps_error_m
-        fit *= direct / max(state.cost, direct)
+        step = step_between(fixes, earlier, layer, model.gps_error_m)
+        direct = 1.5 * step.straight_m + 10 * model.gps_error_m
+        fit *= 0.0 if step.toll else direct / max(state.cost, direct)
     for fix in range(layer.fix, layer.last_fix + 1):
         ahead = (fixes.x[fix] - fixes.x[layer.fix]) * state.east + (fixes.y[fix] - fixes.y[layer.fix]) * state.north
         work.along[fix], fixes.reason[fix], fixes.fit[fix] = place + ahead * pace, MATCHED, fit

@@ -42,7 +42,7 @@ _RADIUS = 12.0
 _DRIFT = 5.0  # how far a standing vehicle may seem to roll back
 
 _BEAM = 9.0
-_MAX_OUTLIERS = 2  # in a row
+_MAX_OUTLIERS = 3  # in a row
 _MAX_OFF_ROAD = 2  # fixes in a row that a route is drawn past
 _SEARCH_ABOVE = 3.0  # a step that the table explains for less is not searched
 _SEARCH_SOURCES = 4
@@ -119,6 +119,7 @@ def _connect(model: Model, fixes: Fixes, work: Workspace, number: int) -> None:
         if skipped and floor > best:
             continue
         step = step_between(fixes, earlier, layer, model.gps_error_m)
+        toll, floor = toll + step.toll, floor + step.toll
         best = _follow_table(model, work.states, earlier, states, step, toll, best)
         if best - floor > _SEARCH_ABOVE:
             best = _follow_search(model, fixes, work, earlier, layer, step, toll, best)
