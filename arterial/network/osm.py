@@ -7,14 +7,18 @@ from pathlib import Path
 import numpy as np
 import osmium
 import pandas as pd
+from scipy.spatial import KDTree
 
 from arterial.city.options import Datum
+from arterial.compiled import Array
 from arterial.errors import InputError
 from arterial.network import tags
 from arterial.network.datum import to_wgs84
 from arterial.network.model import Network, cut_lines, directed_links
+from arterial.network.projection import METRES_PER_DEGREE
 from arterial.network.restrictions import Restriction, banned_turns, read_restriction
 
+_GAP_M = 5.0
 _UNPLACED = 2**31 - 1  # osmium's coordinate for a node that the file does not hold
 
 
@@ -45,6 +49,7 @@ def read_osm(path: Path, datum: Datum) -> Network:
     if not (np.diff(stretch) == 0).any():
         raise InputError("it holds no road that cars may use. Export the ways tagged `highway`, with their nodes.")
 
+    nodes = _close_gaps(nodes, way, stretch, extract)
     node_ids = pd.Series(nodes[:, 0])
     is_junction = (node_ids.duplicated(keep=False) | node_ids.isin(extract.barriers)).to_numpy()
     points = np.column_stack(to_wgs84(nodes[:, 1] / 1e7, nodes[:, 2] / 1e7, datum))
@@ -56,6 +61,26 @@ def read_osm(path: Path, datum: Datum) -> Network:
     sides = [pd.DataFrame(side).iloc[way[first]].reset_index(drop=True) for side in zip(*extract.directions, strict=True)]
     links = directed_links(*(roads.join(side)[side["access"].notna()] for side in sides))
     return Network(links, banned_turns(links, extract.restrictions, extract.barriers))
+
+
+def _close_gaps(nodes: Array, way: Array, stretch: Array, extract: _Extract) -> Array:
+    """Move the loose end of a one-way main road onto a node of another main road within `_GAP_M`.
+
+    Nobody could drive such a road, so the gap is a slip of the mapper's, and it would break every trip across it.
+    """
+    main = np.array([forward.road_class.removesuffix("_link") in tags.MAIN_ROADS for forward, _ in extract.directions])
+    one_way = np.array([not (forward.access and backward.access) for forward, backward in extract.directions])
+    whole = np.bincount(way, minlength=len(main)) == extract.way_sizes  # not cut by the extract's edge
+    is_end = (np.diff(stretch, prepend=-1) != 0) | (np.diff(stretch, append=-1) != 0)
+    loose = is_end & (main & one_way & whole)[way] & ~pd.Series(nodes[:, 0]).duplicated(keep=False).to_numpy()
+    ends, others = np.flatnonzero(loose), np.flatnonzero(main[way] & ~loose)
+    metres = nodes[:, 1:] / 1e7 * METRES_PER_DEGREE * [np.cos(np.radians(nodes[0, 2] / 1e7)), 1]
+    closed = nodes.copy()
+    for end, near in zip(ends, KDTree(metres[others]).query_ball_point(metres[ends], _GAP_M), strict=True):
+        own_nodes = nodes[way == way[end], 0]
+        if near := [other for other in others[near] if nodes[other, 0] not in own_nodes]:
+            closed[end] = nodes[min(near, key=lambda other: np.hypot(*(metres[other] - metres[end])))]
+    return closed
 
 
 def _extract(path: Path) -> _Extract:

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 Tags = Mapping[str, str]
 Side = Literal["forward", "backward"]
 
-_MAIN_ROADS = ("motorway", "trunk", "primary", "secondary", "tertiary")
+MAIN_ROADS = ("motorway", "trunk", "primary", "secondary", "tertiary")
 ROAD_CLASSES = frozenset(
-    {*_MAIN_ROADS, *(f"{road}_link" for road in _MAIN_ROADS)}
+    {*MAIN_ROADS, *(f"{road}_link" for road in MAIN_ROADS)}
     | {"unclassified", "residential", "living_street", "service", "road"}
 )
 # Closed to cars unless a tag of their own opens them.
