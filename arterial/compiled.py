@@ -55,6 +55,9 @@ def kernel(function: Function) -> Function:
 
 @cache
 def code_digest(package: Path) -> str:
-    """A digest of a package's source. Numba alone would miss a change to a function called from another file."""
-    files = [Path(__file__), *sorted(package.glob("*.py"))]
+    """A digest of a package's source. Numba alone would miss a change to a function called from another file.
+
+    Kernels of any package may call those of `matching`.
+    """
+    files = sorted({Path(__file__), *package.glob("*.py"), *Path(__file__).parent.glob("matching/*.py")})
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]

@@ -14,7 +14,11 @@ class InputError(ArterialError):
 
 
 class ContractError(ArterialError):
-    """A day's data breaks its contract, and is not published."""
+    """A day's data breaks its contract, and is not published. `counts` are its rejected rows by rule."""
+
+    def __init__(self, message: str, counts: dict[str, int] | None = None) -> None:
+        super().__init__(message)
+        self.counts = counts or {}
 
 
 class LakeError(ArterialError):

@@ -20,7 +20,9 @@ def compare(name, network, fixes, bound_m):
     theirs, trips = peer.prepare(network, bound_m), peer.trajectories(network, fixes)
     one, two = arterial.Matcher(network, threads=1), arterial.Matcher(network, threads=2)
     one.match(fixes)
-    rounds = [(timed(peer.match, theirs, trips), timed(one.match, fixes), timed(two.match, fixes)) for _ in range(ROUNDS)]
+    rounds = [
+        (timed(peer.match, theirs, trips), timed(one.match, fixes), timed(two.match, fixes)) for _ in range(ROUNDS)
+    ]
     (peer_cpu, _), (own_cpu, one_wall), (_, two_wall) = (
         map(statistics.median, zip(*times, strict=True)) for times in zip(*rounds, strict=True)
     )

@@ -1,0 +1,1 @@
+"""What runs when: the definitions, the jobs and the command line."""

@@ -1,0 +1,1 @@
+"""What assets are handed, and where Dagster keeps a city's history."""

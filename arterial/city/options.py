@@ -123,24 +123,24 @@ class Files(Section):
 
 
 class Cleaning(Section):
-    max_rejected_share: float = Field(0.2, ge=0, le=1)
-    max_speed_kmh: float = Field(200, gt=0)
-    map_margin_m: float = Field(500, ge=0)
+    max_rejected_share: float = Field(default=0.2, ge=0, le=1)
+    max_speed_kmh: float = Field(default=200, gt=0)
+    map_margin_m: float = Field(default=500, ge=0)
 
 
 class Trips(Section):
-    max_gap_s: float = Field(300, gt=0, le=3600)
-    stop_s: float = Field(300, gt=0, le=3600)
-    stop_radius_m: float = Field(50, gt=0)
+    max_gap_s: float = Field(default=300, gt=0, le=3600)
+    stop_s: float = Field(default=300, gt=0, le=3600)
+    stop_radius_m: float = Field(default=50, gt=0)
 
 
 class Matching(Section):
-    gps_error_m: float = Field(10, ge=1, le=100)
+    gps_error_m: float = Field(default=10, ge=1, le=100)
 
 
 class Speeds(Section):
-    slot_minutes: int = Field(5, gt=0)
-    min_quality: float = Field(0.5, ge=0, le=1)
+    slot_minutes: int = Field(default=5, gt=0)
+    min_quality: float = Field(default=0.5, ge=0, le=1)
 
     @field_validator("slot_minutes")
     @classmethod
@@ -151,7 +151,7 @@ class Speeds(Section):
 
 
 class Cells(Section):
-    h3_resolution: int = Field(8, ge=0, le=12)
+    h3_resolution: int = Field(default=8, ge=0, le=12)
 
 
 AnySection = TypeVar("AnySection", bound=Section)
@@ -181,6 +181,8 @@ def _setting_names(section: type[Section], place: tuple[int | str, ...]) -> list
     for part in place:
         if isinstance(part, str) and part in section.model_fields:
             kind = section.model_fields[part].annotation
-            inner = [found for found in (kind, *get_args(kind)) if isinstance(found, type) and issubclass(found, Section)]
+            inner = [
+                found for found in (kind, *get_args(kind)) if isinstance(found, type) and issubclass(found, Section)
+            ]
             section = inner[0] if inner else section
     return list(section.model_fields)

@@ -34,7 +34,14 @@ def match_batch(model: Model, fixes: Fixes, starts: Array) -> tuple[Records, Rec
 
 @kernel
 def _match_trips(
-    model: Model, fixes: Fixes, starts: Array, first_trip: int, work: Workspace, rows: Records, count: int, totals: Records
+    model: Model,
+    fixes: Fixes,
+    starts: Array,
+    first_trip: int,
+    work: Workspace,
+    rows: Records,
+    count: int,
+    totals: Records,
 ) -> tuple[int, int]:
     """Match until `rows` is full. Returns the trip to go on from, and the rows used."""
     for trip in range(first_trip, len(starts) - 1):

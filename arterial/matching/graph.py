@@ -105,7 +105,9 @@ def build_graph(network: Network, lines: Array) -> tuple[Graph, Array]:
     vertices["first_exit"] = np.searchsorted(edges["tail"][by_tail], np.arange(len(vertices)))
     vertices["first_arrival"] = np.searchsorted(edges["head"], np.arange(len(vertices)))
     if np.diff(vertices["first_arrival"]).max() > MAX_LINKS_AT_JUNCTION:
-        raise InputError(f"More than {MAX_LINKS_AT_JUNCTION} links enter one junction. Remove the map's repeated lines.")
+        raise InputError(
+            f"More than {MAX_LINKS_AT_JUNCTION} links enter one junction. Remove the map's repeated lines."
+        )
     return Graph(edges, exits, vertices), moved_to[: len(lines)]
 
 

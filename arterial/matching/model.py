@@ -40,9 +40,7 @@ STATE = record(
 )
 # One layer for each fix that the model weighs; it stands also for the fixes after it, up to `last_fix`.
 LAYER = record(fix="i4", last_fix="i4", first_state="i4", end_state="i4", off_road_before="i4")
-TRAVERSAL = record(
-    entered_s="f8", left_s="f8", driven_m="f8", trip="i4", seq="i4", part="i4", link="i4", pace="f4"
-)
+TRAVERSAL = record(entered_s="f8", left_s="f8", driven_m="f8", trip="i4", seq="i4", part="i4", link="i4", pace="f4")
 TOTALS = record(matched_fix_count="i4", part_count="i4", length_m="f8", gps_length_m="f8", quality="f8")
 POOL = record(total="f8", count="i8")  # fixes that share one place on the route
 

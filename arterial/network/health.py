@@ -7,7 +7,19 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from arterial.compiled import Array
+from arterial.lake.store import Check
 from arterial.network.model import Network
+
+
+def health_check(network: Network, faults: pd.DataFrame) -> Check:
+    """Every real map has faults, so they fail nothing."""
+    counts = {str(kind): int(count) for kind, count in faults["kind"].value_counts().items()}
+    message = (
+        f"The map has {network.links['length_m'].sum() / 1000:,.0f} km of links. Islands: {counts.get('island', 0):,}; "
+        f"dead ends: {counts.get('dead_end', 0):,}; one-way traps: {counts.get('no_way_out', 0) + counts.get('no_way_in', 0):,}. "
+        "`network_faults` names each."
+    )
+    return Check(passed=True, message=message, counts=counts)
 
 
 def find_faults(network: Network) -> pd.DataFrame:

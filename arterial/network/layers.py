@@ -124,7 +124,7 @@ def _attributes(layer: gpd.GeoDataFrame, options: Roads) -> pd.DataFrame:
 def _directions(oneway: pd.Series, options: Roads) -> pd.Series:
     if oneway.isna().all() and options.direction is None:
         raise SettingsError(
-            "it has no `oneway` column, so the direction of travel is unknown. Set direction = \"as_drawn\" if each "
+            'it has no `oneway` column, so the direction of travel is unknown. Set direction = "as_drawn" if each '
             'line is one direction, or direction = "both" if each may be driven either way.'
         )
     # Beside B (both), F and T mean from and to the line's start. Alone, they might be false and true.

@@ -31,6 +31,11 @@ class Network:
     def projection(self) -> Projection:
         return Projection.around(self.lines)
 
+    @cached_property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """West, south, east and north."""
+        return tuple(self.links.total_bounds)
+
     @property
     def lines(self) -> Array:
         return np.asarray(self.links.geometry.array)

@@ -58,7 +58,9 @@ def read_osm(path: Path, datum: Datum) -> Network:
     way_ids = pd.Series(np.array(extract.way_ids)[way[first]])
     roads["link_id"] = way_ids.astype(str) + "-" + way_ids.groupby(way_ids).cumcount().astype(str)
 
-    sides = [pd.DataFrame(side).iloc[way[first]].reset_index(drop=True) for side in zip(*extract.directions, strict=True)]
+    sides = [
+        pd.DataFrame(side).iloc[way[first]].reset_index(drop=True) for side in zip(*extract.directions, strict=True)
+    ]
     links = directed_links(*(roads.join(side)[side["access"].notna()] for side in sides))
     return Network(links, banned_turns(links, extract.restrictions, extract.barriers))
 
@@ -99,7 +101,7 @@ def _extract(path: Path) -> _Extract:
     osmium.apply(osmium.io.Reader(path, osmium.osm.NODE), places)
     processor = osmium.FileProcessor(path)
     for stage in (*wanted, places):
-        processor.with_filter(stage)  # type: ignore[arg-type]
+        processor.with_filter(stage)
 
     for item in processor:
         item_tags = dict(item.tags)

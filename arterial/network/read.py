@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from arterial.city.options import Datum, Roads, parse_settings
-from arterial.errors import ArterialError, InputError
+from arterial.city.settings import City
+from arterial.errors import ArterialError, InputError, SettingsError
 from arterial.network.layers import read_layer
 from arterial.network.model import Network
 from arterial.network.osm import read_osm
@@ -26,10 +27,16 @@ def read_network(
     """Read OpenStreetMap data, or any line layer that geopandas reads. The options are those of `[roads]`."""
     options = {"direction": direction, "datum": datum, "crs": crs, "layer": layer, "encoding": encoding}
     roads = parse_settings(Roads, {"path": str(path), "columns": columns or {}, **options}, "read_network")
-    return read_roads(Path(path), roads)
+    return _read(Path(path), roads)
 
 
-def read_roads(path: Path, options: Roads) -> Network:
+def read_city_roads(city: City) -> Network:
+    if not city.roads or not city.locate(city.roads.path).exists():
+        raise SettingsError(f"[roads]: there is no file {city.roads and city.locate(city.roads.path)}. Correct `path`.")
+    return _read(city.locate(city.roads.path), city.roads)
+
+
+def _read(path: Path, options: Roads) -> Network:
     try:
         if not path.exists():
             raise InputError("there is no such file.")

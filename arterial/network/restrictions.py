@@ -61,7 +61,11 @@ def banned_turns(
         of_way[link.way].append(link)
 
     banned: set[_Path] = {
-        (link, after) for link in nearby if link.end in blocked for after in leaving[link.end] if not after.reverses(link)
+        (link, after)
+        for link in nearby
+        if link.end in blocked
+        for after in leaving[link.end]
+        if not after.reverses(link)
     }
     for restriction in restrictions:
         starts = [link for way in restriction.from_ways for link in of_way[way]]

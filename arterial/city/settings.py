@@ -1,0 +1,100 @@
+"""`city.toml` as a whole."""
+
+import os
+import re
+import tomllib
+from datetime import date
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from arterial.city import options
+from arterial.city.options import Files, Roads, Section, Zone, parse_settings
+from arterial.errors import SettingsError
+
+SETTINGS_FILE = "city.toml"
+_CHINAS_TIME = {
+    "Asia/Shanghai",
+    "Asia/Urumqi",
+    "Asia/Chongqing",
+    "Asia/Chungking",
+    "Asia/Harbin",
+    "Asia/Kashgar",
+    "PRC",
+}
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+class Evaluation(Section):
+    test_from: date | None = None
+
+
+class City(Section):
+    name: str = Field(min_length=1)
+    timezone: Zone
+    simulated: bool = False
+    credit: str | None = None
+
+    roads: Roads | None = None
+    gps: list[Files] = Field(default_factory=list)
+
+    cleaning: options.Cleaning = options.Cleaning()
+    trips: options.Trips = options.Trips()
+    matching: options.Matching = options.Matching()
+    speeds: options.Speeds = options.Speeds()
+    cells: options.Cells = options.Cells()
+    evaluation: Evaluation = Evaluation()
+
+    _folder: Path = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if not self.roads and not self.gps:
+            raise ValueError("it names no source. Add [roads] or [[gps]], each with a `path`")
+        if self.timezone in _CHINAS_TIME:
+            for section, entry in (("[roads]", self.roads), *(("[[gps]]", files) for files in self.gps)):
+                if entry and entry.datum is None:
+                    raise ValueError(
+                        f"{section} needs a `datum`, because coordinates in China are often shifted by some 500 m. Set "
+                        '"wgs84" (receivers, OpenStreetMap), "gcj02" (Amap, Tencent, Didi) or "bd09" (Baidu)'
+                    )
+        return self
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    def locate(self, path: str) -> Path:
+        """A path from the settings, in full."""
+        return Path(os.path.normpath(self.folder / expand(path)))
+
+
+def expand(path: str) -> Path:
+    """Fill in `~`, `${NAME}` and `${NAME:-default}`."""
+
+    def value(found: re.Match[str]) -> str:
+        text = os.environ.get(found[1]) or found[2]
+        if text is None:
+            raise SettingsError(f"{SETTINGS_FILE}: the path {path!r} needs the environment variable {found[1]}.")
+        return text
+
+    return Path(_VARIABLE.sub(value, path)).expanduser()
+
+
+def load_city(place: str | Path) -> City:
+    """Read a city's settings, given its folder or the file itself."""
+    folder = Path(place).resolve()
+    folder = folder.parent if folder.name == SETTINGS_FILE else folder
+    file = folder / SETTINGS_FILE
+    try:
+        given = tomllib.loads(file.read_text("utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        raise SettingsError(f"There is no {file}. Name a city's folder, or make one with `arterial demo`.") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{file}: it is not UTF-8. Save it again with that encoding.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{file}: it is not valid TOML: {error}.") from None
+    city = parse_settings(City, given, str(file))
+    city._folder = folder
+    return city

@@ -1,0 +1,49 @@
+"""A city's steps as a graph."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from arterial.errors import SettingsError
+from arterial.lake.steps import Step
+from arterial.tables.declaration import Table
+
+
+class Lineage:
+    """`steps` come after those whose tables they read."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self.steps = list(steps)
+        self.tables: dict[str, Table] = {table.name: table for step in self.steps for table in step.outputs}
+
+    def makers(self, name: str) -> list[Step]:
+        return [step for step in self.steps if name in (*step.assets, *(table.name for table in step.also))]
+
+    def upstream(self, step: Step) -> list[Step]:
+        """The steps that it reads from. One that reads the warehouse reads from all before it."""
+        if "warehouse" in step.parameters:
+            return self.steps[: self.steps.index(step)]
+        return list(dict.fromkeys(maker for name in step.inputs for maker in self.makers(name)))
+
+    def needed_for(self, name: str) -> list[Step]:
+        """The steps that make a table, and all that they need."""
+        needed = set(self.makers(name))
+        if not needed:
+            names = sorted({*self.tables, *(step.name for step in self.steps)})
+            close = get_close_matches(name, names, 1)
+            advice = f"Did you mean `{close[0]}`?" if close else f"It has {', '.join(names)}."
+            raise SettingsError(f"This city has no table `{name}`. {advice}")
+        for step in reversed(self.steps):
+            if step in needed:
+                needed.update(self.upstream(step))
+        return [step for step in self.steps if step in needed]
+
+    def phases(self) -> tuple[Sequence[Step], Sequence[Step], Sequence[Step]]:
+        """The steps before the daily ones, the daily ones, and those that read many days."""
+        later: list[Step] = []
+        for step in self.steps:
+            if not step.is_daily and any(
+                maker.is_daily or maker in later or "warehouse" in step.parameters for maker in self.upstream(step)
+            ):
+                later.append(step)
+        first = [step for step in self.steps if not step.is_daily and step not in later]
+        return first, [step for step in self.steps if step.is_daily], later

@@ -1,0 +1,60 @@
+"""How a table is made: a function, the tables that it reads, and the settings that it depends on."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import TypeAlias
+
+import pyarrow as pa
+
+from arterial.city.settings import City
+from arterial.lake.store import Check, Lake, Stored
+from arterial.tables.declaration import Table
+
+# A step yields each table's rows, in as many pieces as it likes, and a verdict if it has a contract.
+Made: TypeAlias = Iterable[tuple[Table, pa.Table] | Check]
+Compute: TypeAlias = Callable[..., Made]
+
+# What a step's function may ask for besides tables. `warehouse` is the path of a newly published catalogue.
+TOOLS = frozenset({"city", "day", "lake", "sql", "validator", "warehouse"})
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """Each parameter of `compute` is one of TOOLS, or a table, which arrives as `Stored`.
+
+    A table that this city does not have arrives as None. Raise `version` when the same inputs would give other rows.
+    """
+
+    name: str
+    compute: Compute
+    layer: str
+    tables: Sequence[Table] = ()  # each is an asset
+    also: Sequence[Table] = ()  # by-products and views, which go with the first asset
+    is_daily: bool = False
+    version: int = 1
+    settings: Callable[[City], object] = lambda city: None
+    reach: Mapping[str, Sequence[int]] = field(default_factory=dict)  # days read of an input, counted from this one
+    files: Callable[[City, Lake], object] | None = None  # the state of the user's files that it reads
+    raw: Table | None = None  # rows that it keeps by file, unpublished
+    by_day: Callable[[Lake], Mapping[date, Stored]] | None = None  # and where each day's are
+    writes: str | None = None  # a file in the city's folder
+    contract: str | None = None  # what its check holds it to
+
+    @cached_property
+    def parameters(self) -> list[str]:
+        return list(inspect.signature(self.compute).parameters)
+
+    @property
+    def inputs(self) -> list[str]:
+        return [name for name in self.parameters if name not in TOOLS]
+
+    @property
+    def assets(self) -> list[str]:
+        return [table.name for table in self.tables] or [self.name]
+
+    @property
+    def outputs(self) -> list[Table]:
+        return [*self.tables, *self.also]

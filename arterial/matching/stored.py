@@ -1,0 +1,32 @@
+"""The network and the matcher from stored tables, loaded once for all the days of a run."""
+
+import threading
+from functools import lru_cache
+from pathlib import Path
+
+from arterial.city.settings import City
+from arterial.lake.store import Lake, Stored
+from arterial.matching.matcher import Matcher
+from arterial.network.model import Network
+
+_LOADING = threading.RLock()
+
+
+def stored_network(links: Stored, banned_turns: Stored) -> Network:
+    with _LOADING:
+        return _network(links, banned_turns)
+
+
+def stored_matcher(city: City, links: Stored, banned_turns: Stored) -> Matcher:
+    with _LOADING:
+        return _matcher(links, banned_turns, city.matching.gps_error_m, Lake(city.folder).root / "cache")
+
+
+@lru_cache(maxsize=1)
+def _network(links: Stored, banned_turns: Stored) -> Network:
+    return Network.from_tables(links.read(), banned_turns.read())
+
+
+@lru_cache(maxsize=1)
+def _matcher(links: Stored, banned_turns: Stored, gps_error_m: float, cache_dir: Path) -> Matcher:
+    return Matcher(_network(links, banned_turns), gps_error_m=gps_error_m, cache_dir=cache_dir)

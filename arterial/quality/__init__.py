@@ -1,0 +1,1 @@
+"""Cleaning rules, and Great Expectations as their judge."""

@@ -1,0 +1,136 @@
+"""Which of a source's files there are, and which have been read.
+
+Once a file is rotated away, its raw rows are the only copy, and this index is the only list of them.
+"""
+
+import glob
+import hashlib
+import os
+from collections import defaultdict
+from datetime import date, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from arterial.city.options import Files
+from arterial.city.settings import City
+from arterial.errors import LakeError
+from arterial.lake.store import DataFile, Lake, Stored, digest, replacing
+from arterial.sources.declaration import Source
+from arterial.sources.reading.members import is_data
+
+READER_VERSION = 1  # raise it to have every file that is present read again
+
+
+class Found(NamedTuple):
+    path: Path
+    name: str  # relative to the city's folder, if it lies within
+    stat: tuple[int, int]  # size, and time of last change
+    options: Files
+
+
+class Member(BaseModel):
+    rows_read: int = 0
+    first_time: datetime | None = None
+    last_time: datetime | None = None
+
+
+class RawFile(BaseModel):
+    """One version of one file. Its path may hold an id, so only a keyed hash of that is kept."""
+
+    place: str | None  # None once another file has taken its path
+    pattern: str
+    label: str
+    stat: tuple[int, int]
+    content: str
+    reading: str  # a digest of the options that it was read with
+    error: str | None = None  # if so, the rest describes the last version that could be read
+    data: DataFile | None = None
+    members: dict[str, Member] = {}
+    days: dict[date, tuple[int, str]] = {}  # the count and the digest of each day's rows
+    rows: str = ""  # a digest of its rows that a new name or another compression does not change
+
+
+class Index(BaseModel):
+    timezone: str = ""
+    files: list[RawFile] = []
+
+
+def find_files(city: City, options: Files) -> list[Found]:
+    """A path may be a file, a folder or a pattern. Arterial's own outputs are never among the results."""
+    whole = city.locate(options.path)
+    pattern = str(whole).replace(str(city.folder), glob.escape(str(city.folder)), 1)
+    pattern = os.path.join(glob.escape(str(whole)), "**", "*") if whole.is_dir() else pattern  # noqa: PTH118
+    found = []
+    for path in [whole] if whole.is_file() else sorted(map(Path, glob.glob(pattern, recursive=True))):  # noqa: PTH207
+        name = path.relative_to(city.folder) if path.is_relative_to(city.folder) else path
+        is_own = name.parts[0] in ("city.toml", "warehouse.duckdb", "warehouse.duckdb.wal", "report")
+        if path.is_file() and (path == whole or (is_data(path.name) and not is_own)):
+            stat = path.stat()
+            found.append(Found(path, name.as_posix(), (stat.st_size, stat.st_mtime_ns), options))
+    return found
+
+
+def present_files(city: City, source: Source) -> list[Found]:
+    """A file that two entries name is read once, as the first says."""
+    found: dict[str, Found] = {}
+    for options in getattr(city, source.name):
+        found = {file.name: file for file in find_files(city, options)} | found
+    return sorted(found.values(), key=lambda file: file.name)
+
+
+def place_of(name: str, lake: Lake) -> str:
+    return hashlib.blake2b(os.fsencode(name), key=lake.key, digest_size=12).hexdigest()
+
+
+def files_state(city: City, lake: Lake, source: Source) -> object:
+    """Changes whenever there is something to read."""
+    lost = [file.data for file in load_index(lake, source).files if file.data and not lake.holds(file.data)]
+    return [(file.name, file.stat) for file in present_files(city, source)], lost
+
+
+def load_index(lake: Lake, source: Source) -> Index:
+    """Callers share the result, so they copy it before changing it."""
+    return _load(*_identity(lake, source))
+
+
+def save_index(lake: Lake, source: Source, index: Index) -> None:
+    with replacing(_identity(lake, source)[0]) as draft:
+        draft.write_text(index.model_dump_json())
+
+
+def rows_by_day(lake: Lake, source: Source) -> dict[date, Stored]:
+    """The files that hold each day's rows. They hold other days' too."""
+    return _by_day(lake.root, source, _identity(lake, source))
+
+
+def _identity(lake: Lake, source: Source) -> tuple[Path, tuple[int, ...]]:
+    path = lake.root / "raw" / f"{source.name}.json"
+    stat = path.stat() if path.exists() else None
+    return path, (stat.st_ino, stat.st_mtime_ns, stat.st_size) if stat else ()
+
+
+@lru_cache(maxsize=32)
+def _load(path: Path, version: tuple[int, ...]) -> Index:
+    try:
+        return Index.model_validate_json(path.read_bytes()) if version else Index()
+    except ValidationError:
+        raise LakeError(
+            f"{path} is damaged. Restore it from a backup, or delete it to start again from the files that are present."
+        ) from None
+
+
+@lru_cache(maxsize=32)
+def _by_day(root: Path, source: Source, identity: tuple[Path, tuple[int, ...]]) -> dict[date, Stored]:
+    parts = defaultdict(list)
+    for file in _load(*identity).files:
+        for day, (count, version) in file.days.items():
+            if file.data:
+                parts[day].append((root / file.data.path, count, version))
+    stored = {}
+    for day, listed in parts.items():
+        paths, counts, versions = zip(*listed, strict=True)
+        stored[day] = Stored(source.raw, paths, sum(counts), digest(*sorted(versions)))
+    return stored

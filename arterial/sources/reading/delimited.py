@@ -1,0 +1,136 @@
+"""Delimited text into blocks of text columns. It finds the header and the separator, and loses no row."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import IO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import csv as arrow_csv
+
+from arterial.city.options import Files, column_key
+from arterial.errors import InputError
+
+MAX_LINE_CHARS = 16_000_000
+MAX_UNPACKED_CHARS = 500_000_000_000
+_BLOCK_CHARS = 16_000_000
+_HEAD_LINES = 60
+_SEPARATORS = ",;\t| "
+
+
+class Block(NamedTuple):
+    cells: pa.Table
+    is_malformed: NDArray[np.bool_] | bool = False  # rows with more cells than the header has names
+
+
+def read_delimited(stream: IO[bytes], options: Files, wanted: Collection[str]) -> Iterator[Block]:
+    """The header is the line near the top that holds most of the `wanted` names. A header alone gives one empty block."""
+    try:
+        texts = _texts(io.TextIOWrapper(stream, "utf-8-sig" if options.encoding == "utf-8" else options.encoding))
+        first = next(texts, "")
+        if first.strip():
+            names, separator, first = _find_header(first, options, {column_key(name) for name in wanted})
+            yield _split(first, names, separator)
+            yield from (_split(text, names, separator) for text in texts)
+    except UnicodeError as error:
+        raise InputError(
+            f'it is not {options.encoding} text. Set `encoding` to what it was saved in, such as "gb18030" (Chinese '
+            'Excel), "cp1252" (Western Excel) or "utf-16".'
+        ) from error
+
+
+def _texts(file: IO[str]) -> Iterator[str]:
+    """Large pieces that end with a line, and not inside quotes."""
+    total = 0
+    while text := file.read(_BLOCK_CHARS):
+        rest, quotes = [], text.count('"')
+        while len(rest) < 1000 and (not rest or quotes % 2) and (line := file.readline(MAX_LINE_CHARS)):
+            if len(line) == MAX_LINE_CHARS:
+                raise InputError(f"it has a line of more than {MAX_LINE_CHARS:,} characters, which is the limit.")
+            rest.append(line)
+            quotes += line.count('"')
+        total += len(text)
+        if total > MAX_UNPACKED_CHARS:
+            raise InputError(
+                f"it holds more than {MAX_UNPACKED_CHARS / 1e9:.0f} GB of text, which is the limit. Split it."
+            )
+        yield text + "".join(rest)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """Of a very long line, only as much as the csv module takes."""
+    return next(csv.reader([line[:100_000]], delimiter=separator), [])
+
+
+def _find_header(text: str, options: Files, wanted: set[str]) -> tuple[list[str], str, str]:
+    """The names, the separator, and the text after the header."""
+    lines = list(islice(re.finditer(r"[^\n]*\S[^\n]*", text), _HEAD_LINES))
+    choices = []
+    for separator in options.separator or _SEPARATORS:
+        rows = [_cells(line[0], separator) for line in lines]
+        width, agreeing = Counter(map(len, rows)).most_common(1)[0]
+        if options.header:
+            fit = sum(len(row) == len(options.header) for row in rows)
+            choices.append(((fit, agreeing * (width > 1)), options.header, width, separator, 0))
+            continue
+        for line, row in zip(lines, rows, strict=True):
+            found = len(wanted.intersection(map(column_key, row)))
+            is_full = len(row) == width > 1 and sum(map(bool, row)) > 1
+            choices.append(((found * (len(row) > 1), is_full * agreeing), row, width, separator, line.end()))
+    _, header, width, separator, start = max(choices, key=lambda choice: choice[0])
+    # Rows may end with a separator that the header lacks.
+    names = [name.strip() for name in header] + [""] * (width - len(header) == 1)
+    return names, separator, text[start:]
+
+
+def _split(text: str, names: list[str], separator: str) -> Block:
+    keys, ragged = [str(number) for number in range(len(names))], {}
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        ragged[row.number - 1] = _cells(row.text, separator)
+        return "skip"
+
+    data = text.encode()
+    try:
+        cells = arrow_csv.read_csv(
+            pa.BufferReader(data or b"\n"),
+            arrow_csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(data) + 2),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        raise InputError("it cannot be split into rows. Look for a quotation mark that is never closed.") from None
+    is_malformed = np.zeros(len(cells) + len(ragged), bool)
+    if ragged:
+        positions = np.array(list(ragged))
+        is_malformed[positions] = [any(cell.strip() for cell in row[len(names) :]) for row in ragged.values()]
+        padded = [dict(zip(keys, row + [""] * len(names), strict=False)) for row in ragged.values()]
+        order = np.argsort(np.r_[np.delete(np.arange(len(is_malformed)), positions), positions])
+        cells = pa.concat_tables([cells, pa.Table.from_pylist(padded, cells.schema)]).take(order)
+    if '"' in text and len(cells) < text.strip("\n").count("\n") + 1:
+        for column in cells.columns:
+            _refuse_open_quote(column, separator, len(names))
+
+    filled = _is_filled(cells.column(0))
+    for column in cells.columns[1:]:
+        filled = filled if filled.all() else filled | _is_filled(column)
+    if not (filled := filled | is_malformed).all():
+        cells, is_malformed = cells.filter(filled), is_malformed[filled]
+    return Block(cells.rename_columns(names), is_malformed)
+
+
+def _is_filled(column: pa.ChunkedArray) -> NDArray[np.bool_]:
+    return np.asarray(pc.and_not(pc.greater(pc.binary_length(column), 0), pc.utf8_is_space(column)))
+
+
+def _refuse_open_quote(values: pa.Array, separator: str, width: int) -> None:
+    """A quote left open swallows the rows after it. They show as a line, within one cell, that is a whole row."""
+    escaped = re.escape(separator)
+    if pc.any(pc.match_substring_regex(values, rf"\n([^\n{escaped}]*{escaped}){{{min(width - 1, 50)}}}")).as_py():
+        raise InputError("a quotation mark opens a cell and is never closed, so it would swallow rows. Remove it.")

@@ -1,0 +1,1 @@
+"""What is counted from trips: speeds on links, and rides between cells."""

@@ -1,0 +1,71 @@
+"""What a declaration can say."""
+
+import json
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import Self
+
+import pyarrow as pa
+
+_ARROW_TYPES = {
+    "VARCHAR": pa.string(),
+    "VARCHAR[]": pa.list_(pa.string()),
+    "BOOLEAN": pa.bool_(),
+    "INTEGER": pa.int32(),
+    "BIGINT": pa.int64(),
+    "DOUBLE": pa.float64(),
+    "DATE": pa.date32(),
+    "TIMESTAMP": pa.timestamp("us"),
+    "TIMESTAMPTZ": pa.timestamp("us", "UTC"),
+    "GEOMETRY": pa.binary(),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """`type` is DuckDB's. In a source, a row without a `required` value is rejected, and so is a value out of `bounds`."""
+
+    name: str
+    type: str
+    description: str
+    required: bool = True
+    bounds: tuple[float, float] | None = None
+    is_personal: bool = False  # hashed as it is read, and left out of previews
+
+    def optional(self) -> Self:
+        return replace(self, required=False)
+
+    def meaning(self, description: str) -> Self:
+        return replace(self, description=description)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table of the warehouse: stored, or, given a `query` over other tables, a view."""
+
+    name: str
+    description: str
+    columns: tuple[Column, ...]
+    key: tuple[str, ...] = ()
+    query: str | None = None
+    repeats_daily: bool = False  # days store the same rows again, and the warehouse shows each once
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        fields = [(column.name, _ARROW_TYPES[column.type]) for column in self.columns]
+        shapes = {c.name: {"encoding": "WKB", "geometry_types": []} for c in self.columns if c.type == "GEOMETRY"}
+        geoparquet = {"version": "1.1.0", "primary_column": next(iter(shapes), None), "columns": shapes}
+        return pa.schema(fields, {"geo": json.dumps(geoparquet)} if shapes else None)
+
+    def conform(self, rows: pa.Table) -> pa.Table:
+        """The declared columns of `rows`, in the declared order and types."""
+        return rows.select(self.schema.names).cast(self.schema)
+
+
+def with_columns(rows: pa.Table, /, **columns: object) -> pa.Table:
+    """`rows` with these columns added or replaced. Text or a date stands for a column of it."""
+    whole = {
+        name: pa.repeat(value, len(rows)) if isinstance(value, str | date) else value for name, value in columns.items()
+    }
+    return pa.table(dict(zip(rows.column_names, rows.columns, strict=True)) | whole)

@@ -1,0 +1,106 @@
+"""How steps and their results look in Dagster."""
+
+from collections.abc import Iterator
+from datetime import date
+
+import dagster as dg
+import pyarrow.parquet as pq
+from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
+
+from arterial.city.settings import City
+from arterial.lake.builder import State
+from arterial.lake.lineage import Lineage
+from arterial.lake.steps import Step
+from arterial.lake.store import Lake, digest
+from arterial.tables.declaration import Table
+
+CHECK = "contract"
+_PREVIEW_ROWS = 5
+
+
+def asset_specs(step: Step, city: City, lineage: Lineage, days: dg.PartitionsDefinition) -> Iterator[dg.AssetSpec]:
+    """Dependencies are declared same-day. A mapping to the neighbouring days breaks backfills, so steps read those."""
+    upstream = lineage.upstream(step)
+    deps = [name for maker in upstream for name in [a for a in maker.assets if a in step.inputs] or maker.assets[:1]]
+    for name in step.assets:
+        table = step.raw or lineage.tables.get(name)
+        metadata = {"dagster/column_schema": _schema(table)} if table else {}
+        by_products = {"also_makes": ", ".join(table.name for table in step.also)} if step.also else {}
+        yield dg.AssetSpec(
+            name,
+            deps=deps,
+            description=table.description if table else step.compute.__doc__,
+            group_name=step.layer,
+            kinds={"duckdb"} if table else None,
+            metadata=metadata | by_products,
+            code_version=_code_version(step, city),
+            partitions_def=days if step.is_daily else None,
+            skippable=True,
+        )
+
+
+def materializations(state: State, city: City) -> Iterator[dg.AssetMaterialization]:
+    step, files = state.step, state.record.files
+    tags = {"dagster/data_version": digest(state.record.fingerprint), "dagster/code_version": _code_version(step, city)}
+    for name in step.assets:
+        metadata: dict[str, dg.MetadataValue[object] | int | str] = {
+            "recomputed": dg.MetadataValue.bool(state.was_computed)
+        }
+        if step.writes:
+            metadata["path"] = dg.MetadataValue.path(city.folder / step.writes)
+        if step.tables:
+            count = "dagster/partition_row_count" if step.is_daily else "dagster/row_count"
+            metadata[count] = files[name].row_count if name in files else 0
+        metadata |= {f"{table.name} rows": files[table.name].row_count for table in step.also if table.name in files}
+        for table in step.tables:
+            if table.name == name and name in files and state.was_computed:
+                metadata["preview"] = _preview(table, pq.ParquetFile(Lake(city.folder).root / files[name].path))
+        yield dg.AssetMaterialization(name, partition=_key(state.day), metadata=metadata, tags=tags)
+
+
+def check_evaluation(state: State, instance: dg.DagsterInstance) -> dg.AssetCheckEvaluation:
+    """Without the materialization that it is about, a result drops out of the check's status by day."""
+    asset, day, check = dg.AssetKey(state.step.assets[0]), _key(state.day), state.check
+    latest = instance.fetch_materializations(dg.AssetRecordsFilter(asset, asset_partitions=[day] if day else None), 1)
+    targets = [
+        AssetCheckEvaluationTargetMaterializationData(storage_id=r.storage_id, run_id=r.run_id, timestamp=r.timestamp)
+        for r in latest.records
+    ]
+    return dg.AssetCheckEvaluation(
+        asset,
+        CHECK,
+        passed=state.status == "fresh" and not state.problem,
+        description=check.message if check else state.reason or ("No rows." if day else None),
+        metadata=check.counts if check else {},
+        partition=day,
+        target_materialization_data=next(iter(targets), None),
+    )
+
+
+def _key(day: date | None) -> str | None:
+    return day.isoformat() if day else None
+
+
+def _code_version(step: Step, city: City) -> str:
+    """Settings count as code, so that the UI shows what a change to them has made stale."""
+    return digest(step.version, step.settings(city))
+
+
+def _schema(table: Table) -> dg.TableSchema:
+    return dg.TableSchema(
+        [
+            dg.TableColumn(c.name, c.type, c.description, dg.TableColumnConstraints(nullable=not c.required))
+            for c in table.columns
+        ]
+    )
+
+
+def _preview(table: Table, file: pq.ParquetFile) -> dg.TableMetadataValue:
+    """As a table, not Markdown, so that a road's name stays text. Nobody's id is shown."""
+    hidden = {"trip_id", "file", "geometry"}
+    names = [column.name for column in table.columns if not column.is_personal and column.name not in hidden]
+    rows = next(file.iter_batches(_PREVIEW_ROWS, columns=names, use_threads=False)).to_pylist()
+    return dg.MetadataValue.table(
+        [dg.TableRecord({name: "" if value is None else str(value) for name, value in row.items()}) for row in rows],
+        dg.TableSchema([dg.TableColumn(name) for name in names]),
+    )

@@ -1,0 +1,104 @@
+"""A city's steps as Dagster assets.
+
+The assets of one phase are executed together, as one subsettable op that reports each day by itself. With an op an
+asset, a range of days could only succeed or fail as a whole.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+
+import dagster as dg
+
+from arterial.city.days import today
+from arterial.city.settings import City
+from arterial.lake.builder import Builder, State
+from arterial.lake.catalogue import publish
+from arterial.progress import with_progress
+from arterial.quality.validator import Validator
+from assets.events import CHECK, asset_specs, check_evaluation, materializations
+from assets.lineage import city_lineage
+from resources.warehouse import WarehouseResource
+
+PHASES = ("sources", "days", "results")
+_PUBLISH_EVERY_S = 60
+_LIVE_WITHIN = timedelta(days=14)
+
+Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
+
+
+def define_assets(city: City) -> list[dg.AssetsDefinition]:
+    lineage, days = city_lineage(city), day_partitions(city)
+    definitions = []
+    for name, steps in zip(PHASES, lineage.phases(), strict=True):
+        if steps:
+            checks = [
+                dg.AssetCheckSpec(
+                    CHECK, asset=s.assets[0], description=s.contract, partitions_def=days if s.is_daily else None
+                )
+                for s in steps
+                if s.contract
+            ]
+            declare = dg.multi_asset(
+                name=name,
+                specs=[spec for step in steps for spec in asset_specs(step, city, lineage, days)],
+                check_specs=checks,
+                can_subset=True,
+                backfill_policy=dg.BackfillPolicy.single_run() if steps[0].is_daily else None,
+            )
+            definitions.append(declare(_execute))
+    return definitions
+
+
+def day_partitions(city: City) -> dg.TimeWindowPartitionsDefinition:
+    """From the first day with data; to today for a live feed, and to its last day for one that has ended."""
+    builder, now = Builder(city, city_lineage(city)), today(city.timezone)
+    days = {day for step in builder.lineage.steps for day in builder.days(step)} or {now}
+    return dg.DailyPartitionsDefinition(
+        start_date=min(days).isoformat(),
+        end_date=(max(days) + timedelta(1)).isoformat() if max(days) < now - _LIVE_WITHIN else None,
+        timezone=city.timezone,
+        end_offset=max((max(days) - now).days, 0) + 1,
+    )
+
+
+def _execute(
+    context: dg.AssetExecutionContext,
+    city: dg.ResourceParam[City],
+    warehouse: WarehouseResource,
+    validator: dg.ResourceParam[Validator],
+) -> Iterator[Event]:
+    lineage = city_lineage(city)
+    chosen = {key.to_user_string() for key in context.selected_asset_keys}
+    checked = {key.asset_key.to_user_string() for key in context.selected_asset_check_keys}
+    steps = [step for step in lineage.steps if (chosen | checked).intersection(step.assets)]
+    days: Sequence[date | None] = [*map(date.fromisoformat, context.partition_keys)] if steps[0].is_daily else [None]
+    builder, published_at, problems = Builder(city, lineage), time.monotonic(), []
+
+    with warehouse.session(builder.lake) as sql:
+        builder.tools.update(sql=sql, validator=validator)
+        for day in with_progress(days, "Building days") if steps[0].is_daily else days:
+            for step in steps:
+                state = builder.build(step, day)
+                if state.status == "fresh":
+                    yield from (event for event in materializations(state, city) if event.asset_key.path[0] in chosen)
+                if step.assets[0] in checked:
+                    yield check_evaluation(state, context.instance)
+                problems += [state.problem or state.reason] if state.problem or state.status == "blocked" else []
+            if time.monotonic() > published_at + _PUBLISH_EVERY_S:
+                publish(city, builder.lake, lineage)
+                published_at = time.monotonic()
+    publish(city, builder.lake, lineage)
+    _report_others(context, city, [s for s in builder.built.values() if s.step not in steps or s.day not in days])
+    if problems:
+        raise dg.Failure("\n".join(dict.fromkeys(problems)), allow_retries=False)
+
+
+def _report_others(context: dg.AssetExecutionContext, city: City, states: list[State]) -> None:
+    """Neighbouring days and upstream assets that were made on the way. They belong to no run, or a backfill would count them."""
+    for state in states:
+        if state.was_computed:
+            for event in materializations(state, city) if state.status == "fresh" else ():
+                context.instance.report_runless_asset_event(event)
+            if state.step.contract:
+                context.instance.report_runless_asset_event(check_evaluation(state, context.instance))

@@ -1,0 +1,21 @@
+"""A city's assets: whatever can follow from the sources that it names."""
+
+from arterial.city.settings import City
+from arterial.lake.lineage import Lineage
+from arterial.sources.gps import GPS
+from assets import clean, raw, reports, trajectories
+
+# Each asset, after those that it reads, with the sources that it cannot do without.
+ASSETS = {
+    clean.links: ["roads"],
+    raw.raw_asset(GPS): ["gps"],
+    clean.gps_points: ["gps"],
+    trajectories.link_traversals: ["gps", "roads"],
+    trajectories.observed_speeds: ["gps", "roads"],
+    trajectories.rides: ["gps"],
+    reports.report: [],
+}
+
+
+def city_lineage(city: City) -> Lineage:
+    return Lineage(step for step, sources in ASSETS.items() if all(getattr(city, source) for source in sources))

@@ -1,0 +1,50 @@
+"""Trips on the road network, and what is counted from them."""
+
+from datetime import date
+
+from arterial.city.settings import City
+from arterial.lake.sql import Sql
+from arterial.lake.steps import Made
+from arterial.lake.store import Stored
+from arterial.tables.speeds import OBSERVED_SPEEDS
+from arterial.tables.trips import CELL_COUNTS, CELLS, LINK_TRAVERSALS, OD_COUNTS, RIDES, TRIPS, UNMATCHED_FIXES
+from assets.declare import daily_asset
+
+_EITHER_SIDE, _SINCE_YESTERDAY = (-1, 0, 1), (-1, 0)
+
+
+@daily_asset(
+    LINK_TRAVERSALS,
+    TRIPS,
+    also=[UNMATCHED_FIXES],
+    reach={"gps_points": _EITHER_SIDE},
+    settings=lambda city: (city.trips, city.matching, city.cleaning.max_speed_kmh),
+)
+def link_traversals(gps_points: Stored, links: Stored, banned_turns: Stored, city: City, day: date, sql: Sql) -> Made:
+    from arterial.matching.daily import match_day
+    from arterial.matching.stored import stored_matcher
+
+    return match_day(gps_points, stored_matcher(city, links, banned_turns), city, day, sql)
+
+
+@daily_asset(
+    OBSERVED_SPEEDS,
+    reach={"link_traversals": _SINCE_YESTERDAY, "trips": _SINCE_YESTERDAY},
+    settings=lambda city: (city.speeds, city.cleaning.max_speed_kmh),
+)
+def observed_speeds(link_traversals: Stored, trips: Stored, links: Stored, city: City, day: date, sql: Sql) -> Made:
+    from arterial.speeds.observed import gps_speeds
+
+    return ((OBSERVED_SPEEDS, rows) for rows in gps_speeds(link_traversals, trips, links, city, day, sql))
+
+
+@daily_asset(
+    RIDES,
+    also=[CELLS, CELL_COUNTS, OD_COUNTS],
+    reach={"gps_points": _EITHER_SIDE},
+    settings=lambda city: (city.cells, city.trips, city.cleaning.max_speed_kmh),
+)
+def rides(gps_points: Stored, city: City, day: date, sql: Sql) -> Made:
+    from arterial.speeds.rides import find_rides
+
+    return find_rides(gps_points, city, day, sql)

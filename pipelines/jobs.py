@@ -1,0 +1,32 @@
+"""A city's assets and resources, and a job for each phase of them."""
+
+import warnings
+
+import dagster as dg
+
+from arterial.city.settings import City
+from assets.execution import define_assets
+from resources.city import CityResource
+from resources.validator import ValidatorResource
+from resources.warehouse import WarehouseResource
+
+_DESCRIPTIONS = {
+    "sources": "Read the road map, and every new or changed file.",
+    "days": "Clean, match and count a range of days. Files and neighbouring days that it needs are brought up to date too.",
+    "results": "Write the report.",
+}
+
+
+def asset_definitions(city: City) -> dg.Definitions:
+    warnings.filterwarnings("ignore", category=dg.PreviewWarning)  # checks by day
+    assets = define_assets(city)
+    return dg.Definitions(
+        assets=assets,
+        jobs=[dg.define_asset_job(f"build_{a.op.name}", [a], description=_DESCRIPTIONS[a.op.name]) for a in assets],
+        resources={
+            "city": CityResource(folder=str(city.folder)),
+            "warehouse": WarehouseResource(),
+            "validator": ValidatorResource(),
+        },
+        executor=dg.in_process_executor,
+    )

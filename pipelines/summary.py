@@ -1,0 +1,38 @@
+"""What a run made, and where."""
+
+import shlex
+import sys
+
+from arterial.city.settings import City
+from arterial.lake.catalogue import WAREHOUSE, describe
+from arterial.lake.store import Lake
+from arterial.report import REPORT
+from assets.lineage import city_lineage
+from pipelines.refresh import Outcome
+
+_PROBLEMS_SHOWN = 5
+
+
+def print_summary(city: City, outcome: Outcome) -> None:
+    lake, lineage = Lake(city.folder), city_lineage(city)
+    files = describe(city, lake, lineage).files
+    counts = {name: sum(file.row_count for file in files.get(name, ())) for name in lineage.tables}
+    days = sorted({state.day for state in outcome.states if state.day})
+    period = f", {len(days):,} day{'s' * (len(days) > 1)} from {days[0]} to {days[-1]}" if days else ""
+    done = "with failures" if outcome.problems else "is up to date" if outcome.stale_count else "was already up to date"
+    print(f"{city.name}{' ran' * bool(outcome.problems)} {done}{period}.\n")
+    for name in [table.name for step in lineage.steps for table in step.tables] + ["rejected_rows"]:
+        if name in counts:
+            print(f"  {name:<18}{counts[name]:>14,} rows")
+    notes = [state.check.message for state in outcome.states if state.check and not state.day and not state.problem]
+    print("".join(f"\n  {note}" for note in notes))
+
+    folder = shlex.quote(str(city.folder))
+    print(f"\nWarehouse  {city.folder / WAREHOUSE}")
+    if (city.folder / REPORT).exists():
+        print(f"Report     {city.folder / REPORT}")
+    print(f'Next       arterial sql {folder} "SHOW TABLES"\n           arterial ui {folder}', flush=True)
+    for problem in outcome.problems[:_PROBLEMS_SHOWN]:
+        print(f"\nFailed: {problem}", file=sys.stderr)
+    if len(outcome.problems) > _PROBLEMS_SHOWN:
+        print(f"\n{len(outcome.problems) - _PROBLEMS_SHOWN} more are in the table `held_back`.", file=sys.stderr)

@@ -1,0 +1,54 @@
+"""The Dagster UI and daemon on one city, as a process group that ends with this process."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+
+from arterial.city.settings import City
+from arterial.errors import SettingsError
+from arterial.lake.store import Lake
+from pipelines.home import CITY_VARIABLE, dagster_home, shipped
+
+_TIME_TO_STOP_S = 20
+
+
+def serve_ui(city: City, host: str, port: int) -> int:
+    """Returns the exit status: 0 when it was told to stop."""
+    try:
+        socket.create_server((host, port), family=socket.getaddrinfo(host, port)[0][0]).close()
+    except OSError as error:
+        raise SettingsError(
+            f"The UI cannot listen on {host}:{port} ({error.strerror}). Choose another --port."
+        ) from None
+    Lake(city.folder).create()
+    home = dagster_home(city)
+    command = [
+        sys.executable,
+        "-m",
+        "dagster",
+        "dev",
+        "-w",
+        str(shipped("workspace.yaml")),
+        "-h",
+        host,
+        "-p",
+        str(port),
+    ]
+    environment = {**os.environ, "DAGSTER_HOME": str(home), CITY_VARIABLE: str(city.folder)}
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.default_int_handler)
+    print(f"The Dagster UI for {city.name} is starting at http://{host}:{port}. Stop it with Ctrl-C.", flush=True)
+    server = subprocess.Popen([*command, "--log-level", "warning"], env=environment, cwd=home, start_new_session=True)
+    try:
+        return min(server.wait(), 1)
+    except KeyboardInterrupt:
+        return 0
+    finally:
+        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+            server.send_signal(signal.SIGINT)
+            server.wait(_TIME_TO_STOP_S)
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
