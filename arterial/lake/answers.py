@@ -34,6 +34,5 @@ def write_csv(rows: duckdb.DuckDBPyRelation, file: IO[str]) -> None:
         cells.append(f"if({is_formula}, '''' || {text}, {text})" if kind.id in ("varchar", "enum") else text)
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(f"'{name}" if name.startswith(_FORMULA_STARTS) else name for name in rows.columns)
-    texts = rows.project(", ".join(cells))
-    while some := texts.fetchmany(10_000):
-        writer.writerows(some)
+    for batch in rows.project(", ".join(cells)).to_arrow_reader(100_000):
+        writer.writerows(zip(*(column.to_pylist() for column in batch.columns), strict=True))

@@ -1,0 +1,45 @@
+"""The geometry of the report's charts. `charts.html` draws it as SVG."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+WIDTH, HEIGHT = 520, 170
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Series of values at positions 0, 1, 2, ... A position may have no value."""
+
+    labels: Sequence[str]
+    series: Mapping[str, Mapping[int, float]]
+    is_stacked: bool = True
+
+    @property
+    def ticks(self) -> list[float]:
+        columns = [[values.get(at, 0) for values in self.series.values()] for at in range(len(self.labels))]
+        highest = max(map(sum if self.is_stacked else max, columns), default=0) or 1  # type: ignore[arg-type]
+        unit = 10.0 ** math.floor(math.log10(highest / 4))
+        step = next(unit * times for times in (1, 2, 5, 10) if unit * times * 5 >= highest)
+        return [step * count for count in range(math.ceil(highest / step) + 1)]
+
+    @property
+    def slot(self) -> float:
+        return WIDTH / len(self.labels)
+
+    @property
+    def labelled(self) -> range:
+        return range(0, len(self.labels), math.ceil(len(self.labels) / (8 if len(self.labels[0]) < 6 else 6)))
+
+
+def by_day(series: Mapping[str, Mapping[date, float]]) -> Chart:
+    """Days with no data stay in, as gaps."""
+    days = [day for values in series.values() for day in values]
+    first = min(days)
+    span = [first + timedelta(offset) for offset in range((max(days) - first).days + 1)]
+    if len(span) > 800:  # a stray date
+        span = sorted(set(days))
+    position = {day: at for at, day in enumerate(span)}
+    placed = {name: {position[day]: float(value) for day, value in values.items()} for name, values in series.items()}
+    return Chart([f"{day.day} {day:%b}" + (f" {day:%y}" if len(span) > 120 else "") for day in span], placed)

@@ -1,0 +1,69 @@
+"""The report's page."""
+
+from datetime import date
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from arterial.city.settings import City
+from arterial.lake.catalogue import open_warehouse
+from arterial.lake.store import replacing
+from arterial.report import REPORT, charts
+from arterial.report.map_data import map_data
+from arterial.report.queries import DAYS_SHOWN, MIN_VEHICLES, Figures, gather_figures
+
+
+def write_report(city: City, warehouse: Path) -> None:
+    with open_warehouse(city, warehouse) as db:
+        figures = gather_figures(db)
+        drawn = map_data(db)
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    pages.filters.update(number=_number, percent=_percent, short=_short, day=_day)
+    facts = {"MIN_VEHICLES": MIN_VEHICLES, "DAYS_SHOWN": DAYS_SHOWN, "WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT}
+    pages.globals.update(facts)
+    html = pages.get_template("report.html").render(city=city, map=drawn, charts=_charts(figures), **figures)
+    with replacing(city.folder / REPORT) as draft:
+        draft.write_text(html, "utf-8")
+
+
+def _charts(figures: Figures) -> dict[str, Any]:
+    made: dict[str, Any] = {"sources": {}}
+    if figures["hours"]:
+        by_type = groupby(figures["hours"], lambda row: "Weekends" if row["is_weekend"] else "Weekdays")
+        speeds = {name: {row["hour"]: row["kmh"] for row in rows} for name, rows in by_type}
+        made["hours"] = charts.Chart([f"{hour:02}:00" for hour in range(24)], speeds, is_stacked=False)
+    if figures["covered_days"]:
+        made["coverage"] = charts.by_day({"km observed": {row["day"]: row["km"] for row in figures["covered_days"]}})
+    if figures["qualities"]:
+        counts = {row["bin"]: row["count"] for row in figures["qualities"]}
+        made["quality"] = charts.Chart([f"{step / 20:.2f}" for step in range(20)], {"Trips": counts})
+    for source, group in groupby(figures["days"], lambda row: row["source"]):
+        rows = list(group)
+        parts = {part.capitalize(): {row["day"]: row[part] for row in rows} for part in ("kept", "rejected")}
+        made["sources"][source] = charts.by_day(parts)
+    return made
+
+
+def _number(value: float | None, decimals: int = 0) -> str:
+    return "\N{EN DASH}" if value is None else f"{value:,.{decimals}f}"
+
+
+def _percent(share: float | None) -> str:
+    """Never rounded to all or nothing when it is neither."""
+    if share is None:
+        return "\N{EN DASH}"
+    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 - 1e-9 else f"{share:.1%}"
+
+
+def _short(value: float) -> str:
+    size, suffix = next((pair for pair in ((1e9, "bn"), (1e6, "M"), (1e4, "k")) if value >= pair[0]), (1, ""))
+    scaled = float(value) / (1e3 if suffix == "k" else size)
+    return f"{scaled:,.0f}{suffix}" if scaled >= 100 else f"{scaled:.3g}{suffix}"
+
+
+def _day(day: date) -> str:
+    return f"{day.day} {day:%B %Y}"

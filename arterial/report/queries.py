@@ -1,0 +1,134 @@
+"""What the report shows, as SQL over the published warehouse. A query runs if the city has the table that it is under."""
+
+from typing import Any
+
+import duckdb
+
+MIN_VEHICLES = 3  # on a link or in a cell before it is shown, so that nobody's own route is
+DAYS_SHOWN = 366
+
+_SETUP = {
+    "row_counts": f"""
+        CREATE TEMP TABLE period AS
+        SELECT min(day) AS first_day, max(day) AS last_day, count(*) AS day_count
+        FROM (SELECT DISTINCT day FROM row_counts WHERE rows_kept > 0 ORDER BY day DESC LIMIT {DAYS_SHOWN})
+    """,
+    # Local time is slow to work out, so it is worked out once a slot.
+    "observed_speeds": f"""
+        CREATE TEMP TABLE slots AS
+        SELECT slot, local::DATE AS day, hour(local) AS hour, isodow(local) >= 6 AS is_weekend
+        FROM (SELECT slot, local_time(slot) AS local FROM (SELECT DISTINCT slot FROM observed_speeds))
+        WHERE local >= (SELECT first_day FROM period);
+
+        CREATE TEMP TABLE link_hours AS
+        SELECT link_id, hour, is_weekend, sum(driven_m) AS driven_m, sum(driven_s) AS driven_s,
+            sum(sample_count)::BIGINT AS sample_count
+        FROM observed_speeds JOIN slots USING (slot) GROUP BY ALL;
+
+        CREATE TEMP TABLE shown_links AS
+        SELECT link_id FROM link_traversals JOIN trips USING (trip_id)
+        WHERE day >= (SELECT first_day FROM period) AND occupied IS NOT false
+        GROUP BY link_id HAVING count(DISTINCT hash(coalesce(vehicle_id, given_trip_id))) >= {MIN_VEHICLES}
+    """,
+}
+_IN_PERIOD = "day >= (SELECT first_day FROM period)"
+_KMH = "sum(driven_m) / sum(driven_s) * 3.6"
+
+_QUERIES = {
+    "held_back": {"held_back": "FROM held_back ORDER BY day DESC NULLS FIRST LIMIT 20"},
+    "links": {
+        "network": "SELECT count(*) AS link_count, sum(length_m) / 1000 AS km FROM links",
+        "faults": """
+            SELECT kind, count(*) AS count, sum(length_m) / 1000 AS km,
+                list_distinct(max_by(name, length_m, 3) FILTER (name IS NOT NULL)).list_sort() AS names
+            FROM network_faults GROUP BY kind ORDER BY kind""",
+    },
+    "row_counts": {
+        "period": "FROM period WHERE day_count > 0",
+        "sources": """
+            SELECT source, count(*) AS files, count(*) FILTER (outcome = 'empty') AS empty,
+                count(*) FILTER (outcome = 'unreadable') AS unreadable, sum(rows_read) AS rows_read,
+                sum(rows_kept) AS rows_kept, sum(rows_rejected) AS rows_rejected, sum(rows_pending) AS rows_pending
+            FROM source_files GROUP BY source ORDER BY source""",
+        "bad_files": """
+            SELECT file, outcome, message FROM source_files WHERE outcome IN ('unreadable', 'empty', 'rejected')
+            ORDER BY outcome DESC, file LIMIT 12""",
+        "rules": """
+            WITH found AS (
+                SELECT source, rule, count(*) AS count
+                FROM (SELECT source, rule FROM rejected_rows UNION ALL SELECT source, rule FROM rejected_values)
+                GROUP BY ALL
+            ), total AS (SELECT source, sum(rows_read) AS total FROM row_counts GROUP BY source)
+            SELECT source, rule, max(description) AS description, any_value(rejects) AS rejects,
+                any_value(count) AS count, any_value(count / total) AS share
+            FROM found JOIN cleaning_rules USING (source, rule) JOIN total USING (source)
+            GROUP BY source, rule ORDER BY source, count DESC, rule""",
+        "days": f"""
+            WITH by_rule AS (
+                SELECT source, day, max_by(rule, (count, rule)) AS main_rule
+                FROM (SELECT source, day, rule, count(*) AS count FROM rejected_rows GROUP BY ALL) GROUP BY ALL
+            )
+            SELECT source, day, sum(rows_kept) AS kept, sum(rows_rejected) AS rejected, any_value(main_rule) AS main_rule
+            FROM row_counts LEFT JOIN by_rule USING (source, day) WHERE {_IN_PERIOD} GROUP BY ALL ORDER BY source, day""",
+    },
+    "trips": {
+        "trips": f"""
+            SELECT count(*) AS count, sum(length_m) / 1000 AS km, avg((part_count = 1)::INT) AS whole,
+                sum(matched_fix_count) / sum(fix_count) AS matched, median(quality) AS quality,
+                sum(length_m) / nullif(sum(gps_length_m), 0) AS ratio
+            FROM trips WHERE {_IN_PERIOD} HAVING count(*) > 0""",
+        "qualities": f"""
+            SELECT least(floor(quality * 20), 19)::INT AS bin, count(*) AS count FROM trips WHERE {_IN_PERIOD} GROUP BY bin""",
+        "reasons": """
+            SELECT reason, count(*) AS count, count(*) / (SELECT count(*) FROM gps_points) AS share
+            FROM unmatched_fixes GROUP BY reason ORDER BY count DESC, reason""",
+    },
+    "observed_speeds": {
+        "speed": f"SELECT {_KMH} AS kmh, sum(sample_count) AS sample_count FROM link_hours HAVING count(*) > 0",
+        "hours": f"""
+            SELECT is_weekend, hour, {_KMH} AS kmh FROM link_hours GROUP BY ALL HAVING sum(sample_count) >= 30 ORDER BY ALL""",
+        "classes": f"""
+            WITH seen AS (
+                SELECT link_id, sum(driven_m) AS driven_m, sum(driven_s) AS driven_s, count(DISTINCT hour) AS hours
+                FROM link_hours GROUP BY link_id
+            )
+            SELECT if(grouping(kind) = 1, NULL, kind) AS road_class, sum(length_m) / 1000 AS km, {_KMH} AS kmh,
+                sum(length_m * (hours IS NOT NULL)::INT) / sum(length_m) AS seen,
+                sum(length_m * coalesce(hours >= 12, false)::INT) / sum(length_m) AS well_seen
+            FROM (SELECT *, coalesce(replace(road_class, '_link', ''), 'no class') AS kind FROM links)
+            LEFT JOIN seen USING (link_id) GROUP BY ROLLUP (kind) ORDER BY grouping(kind) DESC, km DESC LIMIT 13""",
+        "covered_days": """
+            SELECT day, sum(length_m) / 1000 AS km
+            FROM (SELECT DISTINCT day, link_id FROM observed_speeds JOIN slots USING (slot)) JOIN links USING (link_id)
+            GROUP BY day ORDER BY day""",
+        "busiest": f"""
+            WITH by_hour AS (
+                SELECT name, hour, sum(driven_m) AS driven_m, sum(driven_s) AS driven_s, sum(sample_count) AS sample_count
+                FROM link_hours JOIN links USING (link_id) SEMI JOIN shown_links USING (link_id)
+                WHERE name IS NOT NULL GROUP BY ALL
+            )
+            SELECT name, sum(driven_m) / 1000 AS km, {_KMH} AS kmh,
+                min_by(hour, driven_m / driven_s) FILTER (sample_count >= 30) AS slowest_hour,
+                min(driven_m / driven_s * 3.6) FILTER (sample_count >= 30) AS slowest_kmh
+            FROM by_hour GROUP BY name ORDER BY km DESC, name LIMIT 8""",
+    },
+}
+
+Figures = dict[str, list[dict[str, Any]]]
+
+
+def table_names(db: duckdb.DuckDBPyConnection) -> set[str]:
+    return {name for (name,) in db.execute("SHOW TABLES").fetchall()}
+
+
+def gather_figures(db: duckdb.DuckDBPyConnection) -> Figures:
+    """Leaves the temporary tables that the map is drawn from."""
+    tables = table_names(db)
+    for table, statements in _SETUP.items():
+        if table in tables:
+            db.execute(statements)
+    return {
+        name: db.sql(query).to_arrow_table().to_pylist() if table in tables else []
+        for table, queries in _QUERIES.items()
+        for name, query in queries.items()
+    }
