@@ -29,7 +29,7 @@ def record(**fields: str) -> np.dtype[np.void]:
     padded = np.dtype(list(fields.items()), align=True)
     offsets = [field[1] for field in (padded.fields or {}).values()]
     layout = {"names": list(fields), "formats": list(fields.values()), "offsets": offsets, "itemsize": padded.itemsize}
-    return np.dtype(cast(Any, layout))
+    return cast(np.dtype[np.void], np.dtype(cast(Any, layout)))
 
 
 def inline(function: Function) -> Function:

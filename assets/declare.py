@@ -10,7 +10,7 @@ from arterial.tables.declaration import Table
 
 def asset(*tables: Table, **options: Any) -> Callable[[Compute], Step]:
     def declare(compute: Compute) -> Step:
-        named = {"name": compute.__name__, "layer": compute.__module__.rpartition(".")[2]}
+        named: dict[str, Any] = {"name": compute.__name__, "layer": compute.__module__.rpartition(".")[2]}
         return Step(compute=compute, tables=tables, **(named | options))
 
     return declare

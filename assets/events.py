@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from typing import Any
 
 import dagster as dg
 import pyarrow.parquet as pq
@@ -43,9 +44,7 @@ def materializations(state: State, city: City) -> Iterator[dg.AssetMaterializati
     step, files = state.step, state.record.files
     tags = {"dagster/data_version": digest(state.record.fingerprint), "dagster/code_version": _code_version(step, city)}
     for name in step.assets:
-        metadata: dict[str, dg.MetadataValue[object] | int | str] = {
-            "recomputed": dg.MetadataValue.bool(state.was_computed)
-        }
+        metadata: dict[str, Any] = {"recomputed": dg.MetadataValue.bool(state.was_computed)}
         if step.writes:
             metadata["path"] = dg.MetadataValue.path(city.folder / step.writes)
         if step.tables:

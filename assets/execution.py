@@ -6,6 +6,7 @@ asset, a range of days could only succeed or fail as a whole.
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from datetime import date, timedelta
 
 import dagster as dg
@@ -75,14 +76,13 @@ def _execute(
     days: Sequence[date | None] = [*map(date.fromisoformat, context.partition_keys)] if steps[0].is_daily else [None]
     builder, published_at, problems = Builder(city, lineage), time.monotonic(), []
 
-    with warehouse.session(builder.lake) as sql:
+    with warehouse.session(builder.lake) as sql, closing(builder.build_days(steps, days)) as results:
         builder.tools.update(sql=sql, validator=validator)
-        for day in with_progress(days, "Building days") if steps[0].is_daily else days:
-            for step in steps:
-                state = builder.build(step, day)
+        for states in with_progress(results, "Building days", len(days)) if steps[0].is_daily else results:
+            for state in states:
                 if state.status == "fresh":
                     yield from (event for event in materializations(state, city) if event.asset_key.path[0] in chosen)
-                if step.assets[0] in checked:
+                if state.step.assets[0] in checked:
                     yield check_evaluation(state, context.instance)
                 problems += [state.problem or state.reason] if state.problem or state.status == "blocked" else []
             if time.monotonic() > published_at + _PUBLISH_EVERY_S:
@@ -95,7 +95,10 @@ def _execute(
 
 
 def _report_others(context: dg.AssetExecutionContext, city: City, states: list[State]) -> None:
-    """Neighbouring days and upstream assets that were made on the way. They belong to no run, or a backfill would count them."""
+    """Neighbouring days and upstream assets that were made on the way.
+
+    They belong to no run, or a backfill would count them.
+    """
     for state in states:
         if state.was_computed:
             for event in materializations(state, city) if state.status == "fresh" else ():

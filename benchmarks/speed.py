@@ -27,7 +27,8 @@ def compare(name, network, fixes, bound_m):
         map(statistics.median, zip(*times, strict=True)) for times in zip(*rounds, strict=True)
     )
     print(
-        f"{name}, {len(fixes):,} fixes on {len(network.links):,} links: {len(fixes) / own_cpu:,.0f} a CPU second against "
+        f"{name}, {len(fixes):,} fixes on {len(network.links):,} links: "
+        f"{len(fixes) / own_cpu:,.0f} a CPU second against "
         f"fastmm's {len(fixes) / peer_cpu:,.0f} ({peer_cpu / own_cpu:.1f}x); {one_wall / two_wall:.2f}x on two threads"
     )
 

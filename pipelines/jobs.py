@@ -12,7 +12,9 @@ from resources.warehouse import WarehouseResource
 
 _DESCRIPTIONS = {
     "sources": "Read the road map, and every new or changed file.",
-    "days": "Clean, match and count a range of days. Files and neighbouring days that it needs are brought up to date too.",
+    "days": (
+        "Clean, match and count a range of days. Files and neighbouring days that it needs are brought up to date too."
+    ),
     "results": "Write the report.",
 }
 

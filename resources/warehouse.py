@@ -10,7 +10,10 @@ from arterial.lake.store import Lake
 
 
 class WarehouseResource(DuckDBResource):
-    """DuckDB in memory, over the lake's files. No asset opens `warehouse.duckdb` to write, so no reader is in its way."""
+    """DuckDB in memory, over the lake's files.
+
+    No asset opens `warehouse.duckdb` to write, so no reader is in its way.
+    """
 
     database: str = ":memory:"
 

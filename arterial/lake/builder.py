@@ -4,7 +4,9 @@ A result's fingerprint holds its code version, its settings and the content of i
 as it alters rows, and the order in which days are run makes no difference.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -17,6 +19,7 @@ from arterial.lake.lineage import Lineage
 from arterial.lake.steps import Step
 from arterial.lake.store import Check, Failure, Lake, Record, Stored, Writer, digest
 
+_DAYS_AT_ONCE = 2
 _CHANGES = {"code": "Arterial's method changed", "settings": "its settings changed", "files": "its files changed"}
 
 
@@ -51,6 +54,7 @@ class Builder:
         self.built: dict[tuple[Step, date | None], State] = {}
         self.tools: dict[str, Any] = {"city": city, "lake": self.lake}  # to build, add the rest of TOOLS
         self._states: dict[tuple[Step, date | None], State] = {}
+        self._building: dict[tuple[Step, date | None], threading.Lock] = {}
         self._days: dict[Step, frozenset[date]] = {}
 
     def days(self, step: Step) -> frozenset[date]:
@@ -71,9 +75,18 @@ class Builder:
 
     def build(self, step: Step, day: date | None = None) -> State:
         """Make a result fresh, and first whatever it reads, neighbouring days included."""
-        if (step, day) not in self.built:
-            self.built[step, day] = self._held_up(step, day, self.build) or self._build(step, day)
-        return self.built[step, day]
+        with self._building.setdefault((step, day), threading.Lock()):
+            if (step, day) not in self.built:
+                self.built[step, day] = self._held_up(step, day, self.build) or self._build(step, day)
+            return self.built[step, day]
+
+    def build_days(self, steps: Sequence[Step], days: Sequence[date | None]) -> Generator[list[State], None, None]:
+        """Each day's results, in order. Two days are under way at once, since much of each uses only one core."""
+        pool = ThreadPoolExecutor(_DAYS_AT_ONCE)
+        try:
+            yield from pool.map(lambda day: [self.build(step, day) for step in steps], days)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def _needs(self, step: Step, day: date | None) -> Iterator[tuple[Step, date | None]]:
         """Whole steps come first, because they find the days. A step that reads all days takes them as they are."""

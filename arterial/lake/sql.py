@@ -35,8 +35,9 @@ class Sql:
         settings = {
             "TimeZone": "UTC",
             "memory_limit": "1GB",
-            "temp_directory": spill,
+            "temp_directory": str(spill),
             "enable_external_file_cache": "false",
+            "parquet_metadata_cache": "true",
         }
         connection.execute("; ".join(f"SET GLOBAL {name} = {literal(value)}" for name, value in settings.items()))
 

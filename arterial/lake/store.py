@@ -109,7 +109,8 @@ class Lake:
             found = (self.root / "format").read_text().strip()
             if found != str(FORMAT_VERSION):
                 raise LakeError(
-                    f"{self.root} has format {found}, and this Arterial reads format {FORMAT_VERSION}. Upgrade Arterial."
+                    f"{self.root} has format {found}, and this Arterial reads format {FORMAT_VERSION}. "
+                    f"Upgrade Arterial."
                 )
 
     def create(self) -> None:

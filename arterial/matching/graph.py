@@ -159,7 +159,7 @@ def _open_junctions(edges: Array, places: Array, manoeuvres: set[tuple[int, ...]
 
     turns = []
     for edge in entering:
-        history = begun[edge - link_count] if edge >= link_count else (edge,)
+        history = begun[edge - link_count] if edge >= link_count else (int(edge),)
         for link in links_from[edges["head"][edge]]:
             endings = [(*history[start:], link) for start in range(len(history))]
             onto = next((edge_of[ending] for ending in endings if ending in edge_of), link)

@@ -76,7 +76,10 @@ def _cut(
 
 @inline
 def _mark_stops(track: Track, is_first: Array, is_standing: Array, stop_s: float, radius_m: float) -> None:
-    """A stop is a stay within `radius_m` of any fix for `stop_s`. A queue creeps further than that, or clears sooner."""
+    """A stop is a stay within `radius_m` of any fix for `stop_s`.
+
+    A queue creeps further than that, or clears sooner.
+    """
     marked = 0
     for anchor in range(len(is_first)):
         fix = anchor + 1

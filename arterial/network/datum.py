@@ -54,7 +54,7 @@ def _to_gcj02(lon: Array, lat: Array) -> tuple[Array, Array]:
 
 
 def _waves(degrees: Array, *terms: tuple[float, float]) -> Array:
-    return np.asarray(sum(height * np.sin(np.pi * frequency * degrees) for height, frequency in terms)) * 2 / 3
+    return np.asarray(sum(height * np.sin(np.pi * frequency * degrees) for height, frequency in terms) * 2 / 3)
 
 
 def _gcj02_to_bd09(lon: Array, lat: Array) -> tuple[Array, Array]:

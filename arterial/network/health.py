@@ -16,7 +16,8 @@ def health_check(network: Network, faults: pd.DataFrame) -> Check:
     counts = {str(kind): int(count) for kind, count in faults["kind"].value_counts().items()}
     message = (
         f"The map has {network.links['length_m'].sum() / 1000:,.0f} km of links. Islands: {counts.get('island', 0):,}; "
-        f"dead ends: {counts.get('dead_end', 0):,}; one-way traps: {counts.get('no_way_out', 0) + counts.get('no_way_in', 0):,}. "
+        f"dead ends: {counts.get('dead_end', 0):,}; one-way traps: "
+        f"{counts.get('no_way_out', 0) + counts.get('no_way_in', 0):,}. "
         "`network_faults` names each."
     )
     return Check(passed=True, message=message, counts=counts)

@@ -95,7 +95,7 @@ def _attributes(layer: gpd.GeoDataFrame, options: Roads) -> pd.DataFrame:
     present = {column_key(str(name)): name for name in layer.columns}
 
     def text(attribute: str) -> pd.Series:
-        chosen = options.columns.get(attribute)
+        chosen = {str(name): column for name, column in options.columns.items()}.get(attribute)
         if chosen and column_key(chosen) not in present:
             raise SettingsError(f"it has no column {chosen!r}. Its columns are {', '.join(map(str, layer.columns))}.")
         found = [present[key] for key in ([column_key(chosen)] if chosen else _NAMES[attribute]) if key in present]

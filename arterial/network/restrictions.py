@@ -82,12 +82,12 @@ def _manoeuvres(restriction: Restriction, starts: Iterable[_Link], leaving: dict
         through = {link.way for link in path[1:]} == set(restriction.via_ways)
         for after in leaving[path[-1].end]:
             turns_back = after.reverses(path[-1])
+            # From a way onto itself, only the kind tells a U-turn from going straight on.
+            is_meant = after.way != path[-1].way or turns_back == restriction.kind.endswith("u_turn")
             if after.way in restriction.via_ways and not turns_back and after not in path:
                 paths.append((*path, after))
-            elif through and after.way in restriction.to_ways:
-                # From a way onto itself, only the kind tells a U-turn from going straight on.
-                if after.way != path[-1].way or turns_back == restriction.kind.endswith("u_turn"):
-                    yield (*path, after)
+            elif through and after.way in restriction.to_ways and is_meant:
+                yield (*path, after)
 
 
 def _departures(required: set[_Path], leaving: dict[str, list[_Link]]) -> set[_Path]:

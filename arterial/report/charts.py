@@ -19,7 +19,7 @@ class Chart:
     @property
     def ticks(self) -> list[float]:
         columns = [[values.get(at, 0) for values in self.series.values()] for at in range(len(self.labels))]
-        highest = max(map(sum if self.is_stacked else max, columns), default=0) or 1  # type: ignore[arg-type]
+        highest = max(map(sum if self.is_stacked else max, columns), default=0) or 1
         unit = 10.0 ** math.floor(math.log10(highest / 4))
         step = next(unit * times for times in (1, 2, 5, 10) if unit * times * 5 >= highest)
         return [step * count for count in range(math.ceil(highest / step) + 1)]

@@ -21,7 +21,10 @@ _LINKS = """
     SELECT link_id, name, st_aswkb(geometry) AS wkb, length_m, coalesce(sample_count, 0) AS sample_count
     FROM links LEFT JOIN ({}) USING (link_id) ORDER BY sample_count DESC, length_m DESC, link_id
 """
-_COUNTS = "SELECT link_id, sum(sample_count)::BIGINT AS sample_count FROM link_hours SEMI JOIN shown_links USING (link_id) GROUP BY ALL"
+_COUNTS = (
+    "SELECT link_id, sum(sample_count)::BIGINT AS sample_count FROM link_hours SEMI JOIN shown_links USING "
+    "(link_id) GROUP BY ALL"
+)
 _NO_COUNTS = "SELECT NULL::VARCHAR AS link_id, 0 AS sample_count"
 # Day types are all days, weekdays and weekends; hour 24 is the whole day.
 _SPEEDS = f"""
@@ -58,7 +61,9 @@ def map_data(db: duckdb.DuckDBPyConnection) -> dict[str, Any] | None:
     cells = db.execute(_PICKUPS).fetchall() if "rides" in tables else []
     name, names = pd.factorize(shown["name"])
     return {
-        "view": _first_view(lines[: len(shown)], shown["sample_count"] * shown["length_m"]) if len(shown) else list(shapely.total_bounds(lines)),
+        "view": _first_view(lines[: len(shown)], shown["sample_count"] * shown["length_m"])
+        if len(shown)
+        else list(shapely.total_bounds(lines)),
         "links": _lines(lines[: len(shown)]),
         "others": _lines(others),
         "cells": _lines(projection.project(shapely.from_wkb(np.array([wkb for wkb, _ in cells], object)))),
@@ -76,7 +81,8 @@ def _first_view(lines: Array, driven: pd.Series) -> list[float]:
     """The box that holds most of the driving."""
     middles = shapely.get_coordinates(shapely.centroid(lines))
     box = np.quantile(middles, [0.015, 0.985], axis=0, weights=driven.to_numpy(), method="inverted_cdf")
-    return list(box.ravel() + np.array([-120, -120, 120, 120]))
+    margin = 0.1 * (box[1] - box[0]) + 100
+    return [*(box[0] - margin), *(box[1] + margin)]
 
 
 def _colour_steps(kmh: Array) -> list[int]:

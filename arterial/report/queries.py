@@ -1,4 +1,7 @@
-"""What the report shows, as SQL over the published warehouse. A query runs if the city has the table that it is under."""
+"""What the report shows, as SQL over the published warehouse.
+
+A query runs if the city has the table that it is under.
+"""
 
 from typing import Any
 
@@ -68,8 +71,10 @@ _QUERIES = {
                 SELECT source, day, max_by(rule, (count, rule)) AS main_rule
                 FROM (SELECT source, day, rule, count(*) AS count FROM rejected_rows GROUP BY ALL) GROUP BY ALL
             )
-            SELECT source, day, sum(rows_kept) AS kept, sum(rows_rejected) AS rejected, any_value(main_rule) AS main_rule
-            FROM row_counts LEFT JOIN by_rule USING (source, day) WHERE {_IN_PERIOD} GROUP BY ALL ORDER BY source, day""",
+            SELECT source, day, sum(rows_kept) AS kept, sum(rows_rejected) AS rejected,
+                any_value(main_rule) AS main_rule
+            FROM row_counts LEFT JOIN by_rule USING (source, day) WHERE {_IN_PERIOD} GROUP BY ALL
+            ORDER BY source, day""",
     },
     "trips": {
         "trips": f"""
@@ -78,7 +83,8 @@ _QUERIES = {
                 sum(length_m) / nullif(sum(gps_length_m), 0) AS ratio
             FROM trips WHERE {_IN_PERIOD} HAVING count(*) > 0""",
         "qualities": f"""
-            SELECT least(floor(quality * 20), 19)::INT AS bin, count(*) AS count FROM trips WHERE {_IN_PERIOD} GROUP BY bin""",
+            SELECT least(floor(quality * 20), 19)::INT AS bin, count(*) AS count FROM trips
+            WHERE {_IN_PERIOD} GROUP BY bin""",
         "reasons": """
             SELECT reason, count(*) AS count, count(*) / (SELECT count(*) FROM gps_points) AS share
             FROM unmatched_fixes GROUP BY reason ORDER BY count DESC, reason""",
@@ -86,7 +92,8 @@ _QUERIES = {
     "observed_speeds": {
         "speed": f"SELECT {_KMH} AS kmh, sum(sample_count) AS sample_count FROM link_hours HAVING count(*) > 0",
         "hours": f"""
-            SELECT is_weekend, hour, {_KMH} AS kmh FROM link_hours GROUP BY ALL HAVING sum(sample_count) >= 30 ORDER BY ALL""",
+            SELECT is_weekend, hour, {_KMH} AS kmh FROM link_hours GROUP BY ALL
+            HAVING sum(sample_count) >= 30 ORDER BY ALL""",
         "classes": f"""
             WITH seen AS (
                 SELECT link_id, sum(driven_m) AS driven_m, sum(driven_s) AS driven_s, count(DISTINCT hour) AS hours
@@ -103,7 +110,8 @@ _QUERIES = {
             GROUP BY day ORDER BY day""",
         "busiest": f"""
             WITH by_hour AS (
-                SELECT name, hour, sum(driven_m) AS driven_m, sum(driven_s) AS driven_s, sum(sample_count) AS sample_count
+                SELECT name, hour, sum(driven_m) AS driven_m, sum(driven_s) AS driven_s,
+                    sum(sample_count) AS sample_count
                 FROM link_hours JOIN links USING (link_id) SEMI JOIN shown_links USING (link_id)
                 WHERE name IS NOT NULL GROUP BY ALL
             )

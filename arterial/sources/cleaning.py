@@ -141,7 +141,10 @@ class _Ledger:
         counted = sum(count for name, count in self.rejected.items() if self._rules[name].counts_toward_breach)
         if self.row_count < MIN_ROWS_FOR_SHARE or counted <= max_share * self.row_count:
             return None
-        return f"{counted:,} of {self.row_count:,} rows break a rule, more than `max_rejected_share` ({max_share:g}) allows."
+        return (
+            f"{counted:,} of {self.row_count:,} rows break a rule, more than `max_rejected_share` ({max_share:g}) "
+            f"allows."
+        )
 
     def examples(self) -> str:
         """The three rules that rejected most, those that count toward a breach first."""

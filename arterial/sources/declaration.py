@@ -9,7 +9,10 @@ from arterial.tables.declaration import Column, Table
 
 @dataclass(frozen=True)
 class Source:
-    """`columns` are read from files. `series` are those that say whose readings a row holds; a file needs one of them."""
+    """`columns` are read from files.
+
+    `series` are those that say whose readings a row holds; a file needs one of them.
+    """
 
     name: str
     columns: tuple[Column, ...]

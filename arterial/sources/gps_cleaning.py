@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from arterial.network.projection import METRES_PER_DEGREE
 from arterial.quality.rules import Rule, Test
 from arterial.sources.cleaning import MIN_ROWS_FOR_SHARE
 from arterial.sources.gps import GPS, GPS_POINTS
+from arterial.tables.declaration import Column
 
 _NEARLY_ALL = 0.95
 _MIN_SWAPPED = 5
@@ -38,12 +39,14 @@ class GpsCleaner:
         self._box = _box(city, *self._roads) if self._roads else (-180.0, -90.0, 180.0, 90.0)
         self._samples: list[Array] = []
         top = city.cleaning.max_speed_kmh
-        self.columns = [replace(c, bounds=(0, top)) if c.name == "speed_kmh" else c for c in GPS.columns]
+        self.columns: Sequence[Column] = [
+            replace(c, bounds=(0, top)) if c.name == "speed_kmh" else c for c in GPS.columns
+        ]
         place = Test("misplaced", "null")
         swapped = Rule(
             "swapped", "It is off the map, but swapping lon and lat would fit it.", place, "Swap them in `columns`."
         )
-        self.rules = [
+        self.rules: Sequence[Rule] = [
             swapped,
             Rule("off_map", "It lies outside the road map, or at 0, 0.", place, counts_toward_breach=False),
             Rule(
@@ -125,7 +128,7 @@ def _box(city: City, links: Stored, banned_turns: Stored) -> tuple[float, float,
 
 
 def _as_before(*columns: Array) -> Array:
-    return np.r_[False, np.all([values[1:] == values[:-1] for values in columns], axis=0)][: len(columns[0])]
+    return np.all([np.diff(values, prepend=np.nan) == 0 for values in columns], axis=0).astype(bool)
 
 
 def _wrong_datum(lon: Array, lat: Array, distance_to_road_m: Callable[[Array, Array], Array]) -> str | None:
@@ -145,7 +148,8 @@ def _wrong_datum(lon: Array, lat: Array, distance_to_road_m: Callable[[Array, Ar
     if distance > as_given / 2.5:
         return None
     east, north = np.mean(shifts[remedy][0] - lon) * np.cos(np.radians(lat.mean())), np.mean(shifts[remedy][1] - lat)
-    return f"the fixes are offset from the roads by about {np.hypot(east, north) * METRES_PER_DEGREE:.0f} m, the shift of another datum. {remedy}"
+    offset_m = np.hypot(east, north) * METRES_PER_DEGREE
+    return f"the fixes are offset from the roads by about {offset_m:.0f} m, the shift of another datum. {remedy}"
 
 
 def _jumps(track: Track, series: Array, max_speed_kmh: float) -> Array:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -201,7 +202,9 @@ class RawStore:
         return [kept.model_copy(update={"place": None, "label": old.label + suffix, "error": None})]
 
     def _worth_keeping(self, absent: list[RawFile], present: Iterable[RawFile]) -> list[RawFile]:
-        """Of the files that no entry finds: not one that was renamed, nor one still there that the settings now pass by."""
+        """Of the files that no entry finds: not one that was renamed, nor one still there that the settings now pass
+        by.
+        """
         seen = {file.rows for file in present if file.data and self.lake.holds(file.data)}
         passed_by = {
             place_of(found.name, self.lake)
@@ -222,4 +225,4 @@ def _by_day(rows: pa.Table) -> Iterator[pa.Table]:
         order = np.argsort(days, kind="stable")
         rows, days = rows.take(order), days[order]
     cuts = np.r_[0, np.flatnonzero(np.diff(days)) + 1, len(days)]
-    return (rows[start:end] for start, end in zip(cuts[:-1], cuts[1:], strict=True))
+    return (rows[start:end] for start, end in pairwise(cuts))

@@ -13,8 +13,8 @@ from arterial.city.settings import City
 from arterial.lake.sql import Sql
 from arterial.lake.store import Stored
 
-# Parked time is in no trip. A vacant taxi crawls along the kerb, so it says little about the traffic. And less than half
-# a link, at a trip's end, is mostly the pulling away or drawing up.
+# Parked time is in no trip. A vacant taxi crawls along the kerb, so it says little about the traffic. And less than
+# half a link, at a trip's end, is mostly the pulling away or drawing up.
 _GPS_SPEEDS = """
     WITH traversals AS (
         SELECT trip_id, link_id, driven_m, (epoch_us(left_at) - epoch_us(entered_at)) / 1e6 AS driven_s,
@@ -29,7 +29,8 @@ _GPS_SPEEDS = """
     ), summed AS (
         -- Whole millimetres and microseconds add up to the same in any order.
         SELECT link_id, slot_number, count(*) AS sample_count,
-            sum((driven_m * 1e3)::BIGINT)::DOUBLE / 1e3 AS driven_m, sum((driven_s * 1e6)::BIGINT)::DOUBLE / 1e6 AS driven_s
+            sum((driven_m * 1e3)::BIGINT)::DOUBLE / 1e3 AS driven_m,
+                sum((driven_s * 1e6)::BIGINT)::DOUBLE / 1e6 AS driven_s
         FROM telling GROUP BY ALL
     )
     SELECT link_id, make_timestamptz(epoch_us($start) + slot_number * $slot_us) AS slot, 'gps' AS source,

@@ -24,7 +24,10 @@ _ARROW_TYPES = {
 
 @dataclass(frozen=True)
 class Column:
-    """`type` is DuckDB's. In a source, a row without a `required` value is rejected, and so is a value out of `bounds`."""
+    """`type` is DuckDB's.
+
+    In a source, a row without a `required` value is rejected, and so is a value out of `bounds`.
+    """
 
     name: str
     type: str

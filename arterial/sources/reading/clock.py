@@ -56,7 +56,7 @@ def which_pass(local: Micros, is_repeated: Mask, series: Micros) -> Micros:
 
 def _is_mixed(series: Micros) -> bool:
     """Whether the series take turns, as in a log, and do not follow one another."""
-    return np.count_nonzero(np.diff(series)) >= 2 * len(set(series))
+    return int(np.count_nonzero(np.diff(series))) >= 2 * len(set(series))
 
 
 def _passes(local: Micros, is_repeated: Mask, is_one_series: bool) -> Micros:

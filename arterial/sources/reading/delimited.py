@@ -30,7 +30,10 @@ class Block(NamedTuple):
 
 
 def read_delimited(stream: IO[bytes], options: Files, wanted: Collection[str]) -> Iterator[Block]:
-    """The header is the line near the top that holds most of the `wanted` names. A header alone gives one empty block."""
+    """The header is the line near the top that holds most of the `wanted` names.
+
+    A header alone gives one empty block.
+    """
     try:
         texts = _texts(io.TextIOWrapper(stream, "utf-8-sig" if options.encoding == "utf-8" else options.encoding))
         first = next(texts, "")
@@ -49,7 +52,8 @@ def _texts(file: IO[str]) -> Iterator[str]:
     """Large pieces that end with a line, and not inside quotes."""
     total = 0
     while text := file.read(_BLOCK_CHARS):
-        rest, quotes = [], text.count('"')
+        rest: list[str] = []
+        quotes = text.count('"')
         while len(rest) < 1000 and (not rest or quotes % 2) and (line := file.readline(MAX_LINE_CHARS)):
             if len(line) == MAX_LINE_CHARS:
                 raise InputError(f"it has a line of more than {MAX_LINE_CHARS:,} characters, which is the limit.")

@@ -1,4 +1,7 @@
-"""Times as people write them. What a file does not prove, such as whether the day or the month comes first, is asked for."""
+"""Times as people write them.
+
+What a file does not prove, such as whether the day or the month comes first, is asked for.
+"""
 
 import calendar
 import re
@@ -20,7 +23,8 @@ _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d)(\d\d)(\d\d)?(?:\.?(\d{3
 _WRITTEN = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>\d{1,4}|[a-z]{3,9})[-/. 年]+(?P<b>\d{1,2}|[a-z]{3,9})[-/., 月]+(?P<c>\d{1,4})[日.,]?"
-    r"(?:(?:[T _]+|日)(?P<hour>\d{1,2})[:.时](?P<minute>\d{1,2})(?:[:.分](?P<second>\d{1,2})(?:[.,](?P<part>\d{1,9}))?)?[分秒]?)?"
+    r"(?:(?:[T _]+|日)(?P<hour>\d{1,2})[:.时](?P<minute>\d{1,2})"
+    r"(?:[:.分](?P<second>\d{1,2})(?:[.,](?P<part>\d{1,9}))?)?[分秒]?)?"
     r" ?(?P<half>[AP]M)? ?(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?$"
 )
 
@@ -86,7 +90,7 @@ class TimeReader:
             values = [
                 int(v) if v.isdigit() else -_MONTHS.get(v, 99) if v else 0 for v in encoded.dictionary.to_pylist()
             ]
-            return np.array(values, np.int64)[encoded.indices.to_numpy()]
+            return np.array(values, np.int64).take(np.asarray(encoded.indices))
 
         def present(name: str) -> NDArray[np.bool_]:
             return np.asarray(pc.not_equal(field(name), ""))
@@ -119,7 +123,8 @@ class TimeReader:
             day_first, month_first = (matters & (a > 12) & (b <= 12)).any(), (matters & (b > 12) & (a <= 12)).any()
             if day_first == month_first:
                 raise InputError(
-                    f"the date in {text[int(matters.argmax())].as_py()!r} could have the day or the month first. Say which "
+                    f"the date in {text[int(matters.argmax())].as_py()!r} could have the day or the month "
+                    f"first. Say which "
                     'with `time_format`, as in "%d/%m/%Y %H:%M:%S" or "%m/%d/%Y %H:%M:%S".'
                 )
             self._day_first = bool(day_first)

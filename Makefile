@@ -1,0 +1,35 @@
+# Each target makes .venv and installs into it when it has to.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode $(addprefix --find-links ,$(PIP_FIND_LINKS))
+export ARTERIAL_DATA ?= $(abspath ../shared/data)
+
+.PHONY: demo test benchmark install lock
+
+demo: install
+	$(BIN)/arterial demo
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/pytest -n 2
+
+benchmark: install
+	$(INSTALL) -c requirements.lock -e '.[benchmark]'
+	$(BIN)/python -m benchmarks
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) -r requirements.lock -e .
+	touch $@
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+# Names and versions only, so that it installs from any index. Existing pins are kept where they still fit.
+lock: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python --extra test --no-header --no-annotate pyproject.toml -o requirements.lock
