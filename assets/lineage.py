@@ -18,4 +18,5 @@ ASSETS = {
 
 
 def city_lineage(city: City) -> Lineage:
+    GPS.check_settings(city)
     return Lineage(step for step, sources in ASSETS.items() if all(getattr(city, source) for source in sources))

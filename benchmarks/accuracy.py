@@ -1,4 +1,4 @@
-"""How right the matcher's routes are: `python -m benchmarks.accuracy`."""
+"""How right the matcher's routes are."""
 
 import numpy as np
 
@@ -35,17 +35,17 @@ def kubicka_mismatch():
 
 def wholeness(matcher, fixes):
     """The share of trips with one connected path that uses 90% of their fixes, and route over GPS length."""
-    trips = matcher.explain(fixes).trips
+    _, trips, reasons = matcher.explain(fixes)
     whole = (trips["part_count"] == 1) & (trips["matched_fix_count"] >= 0.9 * trips["fix_count"])
-    return whole.mean(), trips["length_m"].sum() / trips["gps_length_m"].sum()
+    kept = fixes[reasons["reason"] == "matched"]
+    steps = np.hypot(*np.diff(matcher.network.projection.to_metres(kept["lon"].to_numpy(), kept["lat"].to_numpy())))
+    kept_m = steps[kept["trip_id"].to_numpy()[1:] == kept["trip_id"].to_numpy()[:-1]].sum()
+    return whole.mean(), trips["length_m"].sum() / trips["gps_length_m"].sum(), trips["length_m"].sum() / kept_m
 
 
 def main():
     for rate, share in kubicka_mismatch().items():
         print(f"Kubicka route mismatch at {rate} s: {share:.2%}")
-    share, ratio = wholeness(arterial.Matcher(data.porto_network()), data.porto_trips())
+    share, ratio, kept_ratio = wholeness(arterial.Matcher(data.porto_network()), data.porto_trips())
     print(f"Porto trips in one piece: {share:.1%}; route length over GPS length: {ratio:.3f}")
-
-
-if __name__ == "__main__":
-    main()
+    print(f"  over the GPS length without the fixes that were not matched: {kept_ratio:.3f}")

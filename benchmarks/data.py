@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,14 @@ import pandas as pd
 import arterial
 
 DATA = Path(os.environ.get("ARTERIAL_DATA", "../shared/data")).resolve()
+
+
+def example(name, folder):
+    """A copy of an example's settings, in a folder with nothing built."""
+    os.environ["ARTERIAL_DATA"] = str(DATA)
+    folder.mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "examples" / name / "city.toml", folder)
+    return folder
 
 
 def porto_network():

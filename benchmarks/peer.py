@@ -1,6 +1,10 @@
 """fastmm, set up fairly: the same links and trips, and positive coordinates, without which it is 20 times slower."""
 
+import os
+import sys
 import tempfile
+from contextlib import contextmanager
+from pathlib import Path
 
 import fastmm
 import numpy as np
@@ -9,6 +13,19 @@ import shapely
 _EAST_AND_NORTH_M = 1_000_000
 
 
+@contextmanager
+def _quietly():
+    """fastmm logs to standard output from C++, and has no setting for it."""
+    sys.stdout.flush()
+    with Path(os.devnull).open("w") as nowhere, os.fdopen(os.dup(1), "w") as original:
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 1)
+
+
+@_quietly()
 def prepare(network, bound_m):
     lines = network.projection.project(network.lines)
     roads = fastmm.Network()

@@ -30,7 +30,7 @@ def write_csv(rows: duckdb.DuckDBPyRelation, file: IO[str]) -> None:
     cells = []
     for number, kind in enumerate(rows.types, 1):
         text = f"#{number}::VARCHAR"
-        is_formula = f"{text}[1] IN ({starts}) AND NOT regexp_full_match({text}, '[-+]?[0-9.]+(:r)?')"
+        is_formula = f"left({text}, 1) IN ({starts}) AND NOT regexp_full_match({text}, '[-+]?[0-9.]+(:r)?')"
         cells.append(f"if({is_formula}, '''' || {text}, {text})" if kind.id in ("varchar", "enum") else text)
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(f"'{name}" if name.startswith(_FORMULA_STARTS) else name for name in rows.columns)

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import BaseModel, ValidationError
 
 from arterial.city.settings import City
@@ -30,7 +32,7 @@ class Contents(NamedTuple):
     """`version` is the same wherever the city's folder lies."""
 
     files: dict[str, list[DataFile]]
-    held_back: list[tuple[str, str | None, str]]
+    held_back: list[dict[str, object]]
     version: str
 
 
@@ -46,14 +48,15 @@ class Manifest(BaseModel):
 
 def describe(city: City, lake: Lake, lineage: Lineage) -> Contents:
     """What the warehouse would hold if it were published now."""
-    files, held_back = defaultdict(list), []
+    files = defaultdict(list)
+    held_back: list[dict[str, object]] = []
     for step in lineage.steps:
         if step.outputs:
             for day, record in lake.records(step.name).items():
                 for name, file in record.files.items():
                     files[name].append(file)
                 if record.failure:
-                    held_back.append((step.name, day.isoformat() if day else None, record.failure.check.message))
+                    held_back.append({"asset": step.name, "day": day, "reason": record.failure.check.message})
     paths = sorted(file.path for listed in files.values() for file in listed)
     return Contents(files, held_back, digest(paths, held_back, lineage.tables, _macros(city)))
 
@@ -142,7 +145,10 @@ def _write(path: Path, city: City, lake: Lake, lineage: Lineage, contents: Conte
             names.append(signature.partition("(")[0])
             db.execute(f"CREATE MACRO {signature} AS {definition}; COMMENT ON MACRO {names[-1]} IS {literal(comment)}")
         for table in tables:
-            db.execute(f"CREATE VIEW {table.name} AS {_query(table, lake, contents)}; {comments(table, 'VIEW')}")
+            # Before 1.5, DuckDB reads a file's geometry as another type, and then refuses a view of it.
+            kind = "TABLE" if any(column.type == "GEOMETRY" for column in table.columns) else "VIEW"
+            query = _query(table, lake, contents, path.parent)
+            db.execute(f"CREATE {kind} {table.name} AS {query}; {comments(table, kind)}")
         db.execute("COMMIT; USE memory; DETACH warehouse")
     return names
 
@@ -152,16 +158,12 @@ def comments(table: Table, kind: str) -> str:
     return "; ".join([f"COMMENT ON {kind} {table.name} IS {literal(table.description)}", *on_columns])
 
 
-def _query(table: Table, lake: Lake, contents: Contents) -> str:
+def _query(table: Table, lake: Lake, contents: Contents, folder: Path) -> str:
+    """A table with no stored files gets one beside the catalogue, so that its columns have their types."""
     if table.query:
         return table.query
-    if table is HELD_BACK and contents.held_back:
-        rows = (
-            f"({literal(a)}, {literal(day) if day else 'NULL'}::DATE, {literal(why)})"
-            for a, day, why in contents.held_back
-        )
-        return f"FROM (VALUES {', '.join(rows)}) AS held_back({', '.join(table.schema.names)})"
-    if files := contents.files.get(table.name):
-        return f"SELECT {'DISTINCT' * table.repeats_daily} * FROM {scan(lake.root / file.path for file in files)}"
-    empty = (f'NULL::{"BLOB" if c.type == "GEOMETRY" else c.type} AS "{c.name}"' for c in table.columns)
-    return f"SELECT {', '.join(empty)} WHERE false"
+    paths = [lake.root / file.path for file in contents.files.get(table.name, ())]
+    if not paths:
+        paths = [folder / f"{table.name}.parquet"]
+        pq.write_table(pa.Table.from_pylist(contents.held_back if table is HELD_BACK else [], table.schema), paths[0])
+    return f"SELECT {'DISTINCT' * table.repeats_daily} * FROM {scan(paths)}"

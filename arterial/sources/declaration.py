@@ -1,8 +1,11 @@
 """What is particular to one tabular source."""
 
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cached_property
 
+from arterial.city.settings import SETTINGS_FILE, City
+from arterial.errors import SettingsError
 from arterial.tables.columns import DAY, FILE, ROW_NUMBER
 from arterial.tables.declaration import Column, Table
 
@@ -17,6 +20,18 @@ class Source:
     name: str
     columns: tuple[Column, ...]
     series: tuple[str, ...]
+
+    def check_settings(self, city: City) -> None:
+        names = [column.name for column in self.columns]
+        for options in getattr(city, self.name):
+            for name, origin in options.columns.items():
+                place = f"{city.folder / SETTINGS_FILE}: `{self.name}.columns.{name}`"
+                if name not in names:
+                    close = get_close_matches(name, names, 1)
+                    advice = f"did you mean `{close[0]}`?" if close else f"they are {', '.join(names)}"
+                    raise SettingsError(f"{place}: {self.name} has no such column ({advice}).")
+                if origin.unit and not name.endswith("_kmh"):
+                    raise SettingsError(f"{place}: `unit` is only for speeds.")
 
     @cached_property
     def raw(self) -> Table:

@@ -128,7 +128,7 @@ def _box(city: City, links: Stored, banned_turns: Stored) -> tuple[float, float,
 
 
 def _as_before(*columns: Array) -> Array:
-    return np.all([np.diff(values, prepend=np.nan) == 0 for values in columns], axis=0).astype(bool)
+    return np.asarray(np.all([np.diff(values, prepend=np.nan) == 0 for values in columns], axis=0))
 
 
 def _wrong_datum(lon: Array, lat: Array, distance_to_road_m: Callable[[Array, Array], Array]) -> str | None:

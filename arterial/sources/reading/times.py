@@ -136,7 +136,7 @@ def _millionths(decimals: pa.Array) -> NDArray[np.int64]:
 
 
 def _unix(whole: NDArray[np.int64], millionths: NDArray[np.int64] | int) -> NDArray[np.int64]:
-    """Seconds, milli-, micro- or nanoseconds: for no number do two of them, or a compact date, give a plausible year."""
+    """Seconds, milli-, micro- or nanoseconds. At most one of them, or a compact date, gives a plausible year."""
     micros = np.full(len(whole), NO_TIME)
     for per_second in (1, 10**3, 10**6, 10**9):
         fits = (whole >= _FIRST_S * per_second) & (whole < _LAST_S * per_second)

@@ -1,0 +1,130 @@
+import subprocess
+import sys
+
+import dagster as dg
+import pytest
+
+from pipelines.home import dagster_home
+from pipelines.jobs import asset_definitions
+from tests.towns import a_days_work, arterial, drive
+
+DAYS = ["2024-01-15", "2024-01-16", "2024-01-17"]
+
+
+def history(town):
+    return dg.DagsterInstance.from_config(str(dagster_home(town.city)))
+
+
+def test_run_makes_the_warehouse_the_report_and_the_history_and_then_does_nothing(town, cli):
+    result = cli("run", town.put_days(*DAYS[:2]).folder)
+    assert result.exit_code == 0
+    assert str(town.folder / "warehouse.duckdb") in result.output
+    assert (town.folder / "report/index.html").exists()
+    assert town.one("SELECT count(*) FROM trips") == 14
+    with history(town) as instance:
+        assert instance.get_materialized_partitions(dg.AssetKey("observed_speeds")) == set(DAYS)
+        runs = instance.get_runs()
+        assert {run.status for run in runs} == {dg.DagsterRunStatus.SUCCESS}
+        assert "already up to date" in cli("run", town.folder).output
+        assert instance.get_runs_count() == len(runs)
+
+
+def test_only_day_two_of_three_is_bad(town, cli):
+    bad = a_days_work(DAYS[1])[:120]
+    bad.loc[:59, "lon"] = None
+    town.put_days(DAYS[0], DAYS[2]).put("bad.csv", bad)
+    for _ in range(2):
+        result = cli("run", town.folder)
+        assert result.exit_code == 1
+        assert f"gps on {DAYS[1]}" in result.stderr
+        assert "missing_lon, 60 rows, such as gps/bad.csv row" in result.stderr
+    assert town.one("SELECT list(DISTINCT day::VARCHAR ORDER BY day::VARCHAR) FROM trips") == [DAYS[0], DAYS[2]]
+    assert "Held back" in (town.folder / "report/index.html").read_text()
+    with history(town) as instance:
+        check = dg.AssetCheckKey(dg.AssetKey("gps_points"), "contract")
+        verdicts = instance.event_log_storage.get_asset_check_execution_history(check, 10)
+        assert [record.partition for record in verdicts if record.status.value == "FAILED"] == [DAYS[1]]
+        assert DAYS[1] not in instance.get_materialized_partitions(dg.AssetKey("observed_speeds"))
+
+
+def test_a_range_and_a_table_limit_the_run(town, cli):
+    assert (
+        cli("run", town.put_days(*DAYS).folder, "--from", DAYS[1], "--to", DAYS[1], "--until", "trips").exit_code == 0
+    )
+    assert town.sql("SELECT DISTINCT day::VARCHAR FROM trips") == [(DAYS[1],)]
+    assert town.one("SELECT count(*) FROM observed_speeds") == 0
+    assert not (town.folder / "report").exists()
+
+
+@pytest.mark.parametrize("source", ['[roads]\npath = "roads.geojson"\ndirection = "both"', '[[gps]]\npath = "gps"'])
+def test_each_source_runs_alone(town, cli, source):
+    (town.put("a.csv", drive()).folder / "city.toml").write_text(f'name = "x"\ntimezone = "UTC"\n{source}')
+    assert cli("run", town.folder).exit_code == 0
+    assert town.one(f"SELECT count(*) FROM {'links' if 'roads' in source else 'rides'}") > 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("Europe/Helsinki", "Helsinki", "not a time zone"),
+        ("Europe/Helsinki", "Asia/Shanghai", "needs a `datum`"),
+        ("direction", "directon", "did you mean `direction`"),
+        ('direction = "both"', "", "direction of travel is unknown"),
+        ("[[gps]]", "[gps]", "double brackets"),
+        ("[[gps]]", "[[gps", "not valid TOML"),
+        ("gps/*", "taxis/*", "no file matches"),
+        ("roads.geojson", "streets.shp", "there is no file"),
+        ('"gps/*"', '"gps/*"\ncolumns = { vehicle = "plate" }', "did you mean `vehicle_id`"),
+    ],
+)
+def test_wrong_settings_get_one_message_and_status_2(town, cli, old, new, message):
+    settings = town.put("a.csv", drive()).folder / "city.toml"
+    settings.write_text(settings.read_text().replace(old, new))
+    result = cli("run", town.folder)
+    assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
+
+
+def test_wrong_usage_gets_status_2(town, cli, tmp_path):
+    assert "no table `trip`. Did you mean `trips`" in cli("run", town.folder, "--until", "trip").stderr
+    assert cli("run", town.folder, "--from", DAYS[1], "--to", DAYS[0]).exit_code == 2
+    assert cli("run", tmp_path / "nowhere").exit_code == 2
+    assert cli("demo", town.folder).exit_code == 2
+
+
+def test_sql_prints_local_times_and_csv_that_a_spreadsheet_cannot_run(town, cli):
+    assert "no warehouse yet" in cli("sql", town.folder, "FROM trips").stderr
+    town.put("a.csv", drive()).build()
+    assert "08:00:00+02" in arterial("sql", town.folder, "SELECT started_at FROM trips").stdout
+    assert (
+        cli("sql", town.folder, "SELECT '=1+1' AS a, -2 AS b, '-3' AS c, NULL AS d", "--csv").output
+        == "a,b,c,d\n'=1+1,-2,-3,\n"
+    )
+    assert cli("sql", town.folder, "FROM nothing").exit_code == 2
+    assert cli("sql", town.folder, "DROP VIEW trips").exit_code == 2
+
+
+def test_the_asset_graph(town):
+    graph = asset_definitions(town.city).resolve_asset_graph()
+    assert {
+        node.key.path[0]: (node.group_name, sorted(key.path[0] for key in node.parent_keys))
+        for node in graph.asset_nodes
+    } == {
+        "raw_gps": ("raw", []),
+        "links": ("clean", []),
+        "gps_points": ("clean", ["links", "raw_gps"]),
+        "link_traversals": ("trajectories", ["gps_points", "links"]),
+        "trips": ("trajectories", ["gps_points", "links"]),
+        "observed_speeds": ("trajectories", ["link_traversals", "links", "trips"]),
+        "rides": ("trajectories", ["gps_points"]),
+        "report": ("reports", ["gps_points", "link_traversals", "links", "observed_speeds", "raw_gps", "rides"]),
+    }
+    assert all(node.description for node in graph.asset_nodes)
+
+
+def test_loading_the_definitions_imports_nothing_heavy(town):
+    code = (
+        f"import os, sys; os.environ['ARTERIAL_CITY'] = {str(town.folder)!r}; "
+        f"from pipelines.definitions import defs; defs();"
+        "print(sorted({'great_expectations', 'numba', 'geopandas', 'torch', 'lightgbm'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

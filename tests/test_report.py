@@ -1,0 +1,34 @@
+import pandas as pd
+import pytest
+
+from tests.towns import MONDAY, drive, grid, write_lines
+
+HOSTILE = "</script><img src=x onerror=alert(1)>"
+
+
+def opened(town, page):
+    town.build(report=True)
+    page.goto((town.folder / "report/index.html").as_uri())
+    page.wait_for_selector("canvas[data-coloured]")
+    return int(page.get_attribute("canvas", "data-coloured"))
+
+
+@pytest.mark.parametrize(("vehicle_count", "links_shown"), [(2, 0), (3, 10)])
+def test_a_road_is_shown_only_once_three_vehicles_have_driven_it(town, page, vehicle_count, links_shown):
+    town.put(
+        "a.csv", pd.concat(drive(vehicle=f"v{trip % vehicle_count}", start=f"{MONDAY} 0{trip}:00") for trip in range(6))
+    )
+    assert opened(town, page) == links_shown
+
+
+def test_users_text_stays_text(town, page):
+    write_lines(town.folder / "roads.geojson", grid(), name=[HOSTILE] * len(grid()))
+    opened(town.settle(name=HOSTILE).put_days(MONDAY), page)
+    assert page.inner_text("h1") == HOSTILE
+    assert HOSTILE in page.inner_text("#speeds table")
+    assert page.locator("img").count() == 0
+
+
+def test_a_city_with_no_rows_still_gets_a_page(town, page):
+    assert opened(town.put("a.csv", drive()[:0]), page) == 0
+    assert "empty" in page.inner_text("#data-quality")
