@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode $(addprefix --find-links ,$(PIP_FIND_LINKS))
 export ARTERIAL_DATA ?= $(abspath ../shared/data)
 
-.PHONY: demo test benchmark install lock
+.PHONY: demo test benchmark install lock docs
 
 demo: install
 	$(BIN)/arterial demo
@@ -33,3 +33,6 @@ $(BIN)/uv:
 # Names and versions only, so that it installs from any index. Existing pins are kept where they still fit.
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --python $(BIN)/python --extra test --no-header --no-annotate pyproject.toml -o requirements.lock
+
+docs: install
+	$(BIN)/python -m assets.dictionary > docs/tables.md

@@ -1,7 +1,10 @@
-"""`python -m benchmarks [NAME ...]` runs the named benchmarks, or all."""
+"""`python -m benchmarks [NAME ...]` runs the named benchmarks, or all.
 
-import importlib
+Each has a process of its own, because a child's peak memory starts from its parent's.
+"""
+
+import subprocess
 import sys
 
 for name in sys.argv[1:] or ["accuracy", "speed", "readiness", "pipeline"]:
-    importlib.import_module(f"benchmarks.{name}").main()
+    subprocess.run([sys.executable, "-u", "-c", f"from benchmarks.{name} import main; main()"], check=True)

@@ -22,7 +22,6 @@ from arterial.matching.prepare import prepare
 from arterial.network.model import Network
 
 _FIXES_A_TASK = (2_000, 100_000)
-_TASKS_A_THREAD = 4
 
 
 class Explanation(NamedTuple):
@@ -84,9 +83,10 @@ class Matcher:
 
     def match_trips(self, trips: Trips) -> Matches:
         """Match fixes that are already cut into trips."""
-        size = int(np.clip(len(trips.lon) / (self._threads * _TASKS_A_THREAD), *_FIXES_A_TASK))
-        size = size if self._threads > 1 else _FIXES_A_TASK[1]
-        cuts = np.unique(np.searchsorted(trips.starts, np.r_[0 : len(trips.lon) : size, len(trips.lon)]))
+        ends = [0]
+        while (left := len(trips.lon) - ends[-1]) > 0:  # ever smaller tasks, so that the threads finish together
+            ends.append(ends[-1] + min(int(np.clip(left / (1.5 * self._threads - 0.5), *_FIXES_A_TASK)), left))
+        cuts = np.unique(np.searchsorted(trips.starts, ends))
         if len(cuts) <= 2:
             return self._match_some(trips, 0, len(trips.ids))
         with ThreadPoolExecutor(self._threads) as pool:

@@ -1,0 +1,37 @@
+import re
+import tomllib
+from pathlib import Path
+from typing import get_args
+
+from arterial.city.options import Section
+from arterial.city.settings import City
+from assets.dictionary import page
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_data_dictionary_is_current():
+    assert (ROOT / "docs/tables.md").read_text() == page(), "run `make docs`"
+
+
+def test_every_setting_is_documented():
+    def names(kind):
+        for inner in get_args(kind):
+            yield from names(inner)
+        if isinstance(kind, type) and issubclass(kind, Section):
+            for name, field in kind.model_fields.items():
+                yield from (name, *names(field.annotation))
+
+    text = (ROOT / "docs/settings.md").read_text()
+    assert [name for name in names(City) if not re.search(rf"\b{name}\b", text)] == []
+
+
+def test_the_readmes_settings_are_valid():
+    (settings,) = re.findall(r"```toml\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    assert City.model_validate(tomllib.loads(settings)).gps
+
+
+def test_links_between_pages_lead_somewhere():
+    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", path.read_text()):
+            assert (path.parent / target).exists(), (path, target)
