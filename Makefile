@@ -32,7 +32,7 @@ $(BIN)/uv:
 
 # Names and versions only, so that it installs from any index. Existing pins are kept where they still fit.
 lock: | $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --python $(BIN)/python --extra test --no-header --no-annotate pyproject.toml -o requirements.lock
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python --extra test --extra cluster --no-header --no-annotate pyproject.toml -o requirements.lock
 
 docs: install
 	$(BIN)/python -m assets.dictionary > docs/tables.md

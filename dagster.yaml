@@ -1,7 +1,8 @@
 telemetry:
   enabled: false
 
-# A run uses every core. Backfills, schedules and sensors queue behind each other, beyond these.
-concurrency:
-  runs:
-    max_concurrent_runs: 4
+# The file sensor looks every ten seconds.
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 2

@@ -14,11 +14,14 @@ class InputError(ArterialError):
 
 
 class ContractError(ArterialError):
-    """A day's data breaks its contract, and is not published. `counts` are its rejected rows by rule."""
+    """A day's data breaks its contract, and is not published.
 
-    def __init__(self, message: str, counts: dict[str, int] | None = None) -> None:
+    `counts` are its rejected rows by rule, and `files` those that would breach it alone.
+    """
+
+    def __init__(self, message: str, counts: dict[str, int], files: list[str]) -> None:
         super().__init__(message)
-        self.counts = counts or {}
+        self.counts, self.files = counts, files
 
 
 class LakeError(ArterialError):

@@ -8,7 +8,7 @@ from arterial.city.settings import City
 from arterial.lake.sql import Sql
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored
-from arterial.network.files import roads_state
+from arterial.network.files import layer_state
 from arterial.quality.validator import Validator
 from arterial.sources.gps import GPS_POINTS
 from arterial.tables import accounts
@@ -29,7 +29,7 @@ _CONTRACT = "No more than `max_rejected_share` of a day's rows fail the Great Ex
     LINKS,
     also=[BANNED_TURNS, NETWORK_FAULTS],
     settings=lambda city: city.roads.model_dump(exclude={"path"}),
-    files=lambda city, _: roads_state(city),
+    files=lambda city, _: layer_state(city, city.roads),
     contract="The road file can be read as a network.",
 )
 def links(city: City) -> Made:

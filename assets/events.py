@@ -13,9 +13,11 @@ from arterial.lake.builder import State
 from arterial.lake.lineage import Lineage
 from arterial.lake.steps import Step
 from arterial.lake.store import Lake, digest
+from arterial.sources.declaration import Source
+from arterial.sources.freshness import feeds
 from arterial.tables.declaration import Table
 
-CHECK = "contract"
+CHECK, FRESHNESS = "contract", "freshness"
 _PREVIEW_ROWS = 5
 
 
@@ -76,6 +78,18 @@ def check_evaluation(state: State, instance: dg.DagsterInstance) -> dg.AssetChec
     )
 
 
+def freshness_evaluation(source: Source, city: City) -> dg.AssetCheckEvaluation:
+    """Only a warning: what a stopped feed did deliver is still good."""
+    found = feeds(source, city, Lake(city.folder))
+    return dg.AssetCheckEvaluation(
+        dg.AssetKey(source.raw.name),
+        FRESHNESS,
+        passed=not any(feed.has_stopped for feed in found),
+        description=" ".join(feed.message for feed in found) or "Not watched: `max_silence_hours` is 0.",
+        severity=dg.AssetCheckSeverity.WARN,
+    )
+
+
 def _key(day: date | None) -> str | None:
     return day.isoformat() if day else None
 
@@ -95,8 +109,8 @@ def _schema(table: Table) -> dg.TableSchema:
 
 
 def _preview(table: Table, file: pq.ParquetFile) -> dg.TableMetadataValue:
-    """As a table, not Markdown, so that a road's name stays text. Nobody's id is shown."""
-    hidden = {"trip_id", "file", "geometry"}
+    """As a table, not Markdown, so that a road's name stays text. Nobody's id or position is shown."""
+    hidden = {"trip_id", "file", "geometry", *(("lon", "lat") if any(c.is_personal for c in table.columns) else ())}
     names = [column.name for column in table.columns if not column.is_personal and column.name not in hidden]
     rows = next(file.iter_batches(_PREVIEW_ROWS, columns=names, use_threads=False)).to_pylist()
     return dg.MetadataValue.table(

@@ -17,11 +17,12 @@ from arterial.lake.builder import Builder, State
 from arterial.lake.catalogue import publish
 from arterial.progress import with_progress
 from arterial.quality.validator import Validator
-from assets.events import CHECK, asset_specs, check_evaluation, materializations
-from assets.lineage import city_lineage
+from assets.events import CHECK, FRESHNESS, asset_specs, check_evaluation, freshness_evaluation, materializations
+from assets.lineage import city_lineage, city_sources
 from resources.warehouse import WarehouseResource
 
 PHASES = ("sources", "days", "results")
+_IS_FRESH = "Each feed has a reading from the last `max_silence_hours`."
 _PUBLISH_EVERY_S = 60
 _LIVE_WITHIN = timedelta(days=14)
 
@@ -30,6 +31,7 @@ Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
 
 def define_assets(city: City) -> list[dg.AssetsDefinition]:
     lineage, days = city_lineage(city), day_partitions(city)
+    policy = dg.BackfillPolicy.multi_run(city.cluster.days_a_run) if city.cluster else dg.BackfillPolicy.single_run()
     definitions = []
     for name, steps in zip(PHASES, lineage.phases(), strict=True):
         if steps:
@@ -40,12 +42,17 @@ def define_assets(city: City) -> list[dg.AssetsDefinition]:
                 for s in steps
                 if s.contract
             ]
+            checks += [
+                dg.AssetCheckSpec(FRESHNESS, asset=source.raw.name, description=_IS_FRESH)
+                for source in city_sources(city)
+                if any(step.raw is source.raw for step in steps)
+            ]
             declare = dg.multi_asset(
                 name=name,
                 specs=[spec for step in steps for spec in asset_specs(step, city, lineage, days)],
                 check_specs=checks,
                 can_subset=True,
-                backfill_policy=dg.BackfillPolicy.single_run() if steps[0].is_daily else None,
+                backfill_policy=policy if steps[0].is_daily else None,
             )
             definitions.append(declare(_execute))
     return definitions
@@ -71,8 +78,8 @@ def _execute(
 ) -> Iterator[Event]:
     lineage = city_lineage(city)
     chosen = {key.to_user_string() for key in context.selected_asset_keys}
-    checked = {key.asset_key.to_user_string() for key in context.selected_asset_check_keys}
-    steps = [step for step in lineage.steps if (chosen | checked).intersection(step.assets)]
+    checks = {(key.asset_key.to_user_string(), key.name) for key in context.selected_asset_check_keys}
+    steps = [step for step in lineage.steps if chosen.union(name for name, _ in checks).intersection(step.assets)]
     days: Sequence[date | None] = [*map(date.fromisoformat, context.partition_keys)] if steps[0].is_daily else [None]
     builder, published_at, problems = Builder(city, lineage), time.monotonic(), []
 
@@ -82,13 +89,14 @@ def _execute(
             for state in states:
                 if state.status == "fresh":
                     yield from (event for event in materializations(state, city) if event.asset_key.path[0] in chosen)
-                if state.step.assets[0] in checked:
+                if (state.step.assets[0], CHECK) in checks:
                     yield check_evaluation(state, context.instance)
                 problems += [state.problem or state.reason] if state.problem or state.status == "blocked" else []
             if time.monotonic() > published_at + _PUBLISH_EVERY_S:
                 publish(city, builder.lake, lineage)
                 published_at = time.monotonic()
     publish(city, builder.lake, lineage)
+    yield from (freshness_evaluation(s, city) for s in city_sources(city) if (s.raw.name, FRESHNESS) in checks)
     _report_others(context, city, [s for s in builder.built.values() if s.step not in steps or s.day not in days])
     if problems:
         raise dg.Failure("\n".join(dict.fromkeys(problems)), allow_retries=False)

@@ -24,8 +24,8 @@ def raw_asset(source: Source) -> Step:
         contract="Every file can be read, and has the columns that it needs.",
     )
     def raw(city: City, lake: Lake, sql: Sql) -> Made:
-        from arterial.sources.raw import RawStore
+        from arterial.sources.raw import Ingestion
 
-        return RawStore(source, city, lake, sql).ingest()
+        return Ingestion(source, city, lake, sql).run()
 
     return raw

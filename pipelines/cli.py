@@ -1,11 +1,12 @@
 """The `arterial` command. Each command imports what it needs, so that `--help` is instant."""
 
 import sys
+import traceback
 from collections.abc import Callable
-from datetime import datetime
+from datetime import date, datetime
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, ParamSpec
+from typing import Annotated, Literal, ParamSpec
 
 import typer
 
@@ -21,6 +22,7 @@ app = typer.Typer(
 )
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The city's folder, which holds city.toml.")]
+_DISK_FULL = "the disk is full, or failing. The warehouse is as it was last published. Free some space, and run again."
 Arguments = ParamSpec("Arguments")
 
 
@@ -33,11 +35,26 @@ def command(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
             function(*args, **kwargs)
         except BrokenPipeError:
             raise
-        except (ArterialError, OSError) as error:
-            print(f"Error: {error}", file=sys.stderr)
+        except Exception as error:
+            is_full = _says_disk_is_full(error)
+            if not (is_full or isinstance(error, ArterialError | OSError)):
+                raise
+            print(f"Error: {_DISK_FULL if is_full else error}", file=sys.stderr)
             raise typer.Exit(2 if isinstance(error, SettingsError) else 1) from None
 
     return app.command()(guarded)
+
+
+def _says_disk_is_full(error: Exception) -> bool:
+    """Python, Arrow, DuckDB and SQLite each have their own exception for it, and Dagster wraps them."""
+    chain = "".join(traceback.format_exception(error, limit=0))
+    return any(phrase in chain for phrase in ("No space left", "disk is full", "quota exceeded", "disk I/O error"))
+
+
+def _days(first: datetime | None, last: datetime | None) -> tuple[date, date]:
+    if first and last and first > last:
+        raise SettingsError(f"--from {first.date()} is after --to {last.date()}.")
+    return (first or datetime.min).date(), (last or datetime.max).date()
 
 
 def _day_option(name: str, text: str) -> object:
@@ -66,14 +83,77 @@ def run(
     from pipelines.refresh import refresh
     from pipelines.summary import print_summary
 
-    first_day, last_day = (first or datetime.min).date(), (last or datetime.max).date()
-    if first_day > last_day:
-        raise SettingsError(f"--from {first_day} is after --to {last_day}.")
-    city = load_city(folder)
+    (first_day, last_day), city = _days(first, last), load_city(folder)
     outcome = refresh(city, first=first_day, last=last_day, until=until)
     print_summary(city, outcome)
     if outcome.problems:
         raise typer.Exit(1)
+
+
+@command
+def status(folder: Folder) -> None:
+    """Say what is fresh, stale or failed, and why."""
+    from arterial.city.settings import load_city
+    from pipelines.status import print_status
+
+    print_status(load_city(folder))
+
+
+@command
+def forget(
+    folder: Folder,
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE]...", help="Paths, or names or patterns as in source_files.")
+    ] = None,
+    first: Annotated[datetime | None, _day_option("--from", "The first day to forget.")] = None,
+    last: Annotated[datetime | None, _day_option("--to", "The last day, inclusive.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+) -> None:
+    """Remove the data of some files or days for good. Your own files are not touched."""
+    from arterial.city.settings import load_city
+    from arterial.sources.forgetting import Choice
+    from pipelines.forget import describe_choice, forget_for_good
+
+    if not (files or first or last):
+        raise SettingsError("Name the files to forget, or give --from or --to.")
+    city, choice = load_city(folder), Choice(tuple(files or ()), *_days(first, last))
+    chosen = describe_choice(city, choice)
+    if not yes:
+        typer.confirm(f"Forget {chosen} for good?", abort=True)
+    problems = forget_for_good(city, choice)
+    print(f"Forgot {chosen}.")
+    for problem in problems:
+        print(f"Still failing: {problem}", file=sys.stderr)
+
+
+@command
+def export(
+    folder: Folder,
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="A .csv, .parquet, .gpkg or .duckdb file to write.")],
+    table: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A table or view; may be repeated.")] = None,
+    query: Annotated[str | None, typer.Option(metavar="SQL", help="A query, in place of a table.")] = None,
+    datum: Annotated[Literal["wgs84", "gcj02", "bd09"], typer.Option(help="Of the coordinates written.")] = "wgs84",
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite OUT if it exists.")] = False,
+) -> None:
+    """Write tables to a file. A .duckdb file gets all of them by default, and a .gpkg file the map's layers."""
+    from arterial.city.settings import load_city
+    from arterial.warehouse.export import export as write
+    from assets.lineage import city_lineage
+
+    city = load_city(folder)
+    names = write(city, city_lineage(city), out, tables=table or [], query=query, datum=datum, replace=replace)
+    print(f"Wrote {', '.join(names)} to {out}.")
+
+
+@command
+def worker(
+    folder: Folder, name: Annotated[str, typer.Option(help="Must differ between workers on one machine.")] = "worker"
+) -> None:
+    """Take runs from the broker in [cluster], until Ctrl-C."""
+    from arterial.city.settings import load_city
+    from pipelines.cluster import serve_worker
+
+    serve_worker(load_city(folder), name)
 
 
 @command
@@ -84,7 +164,7 @@ def sql(
 ) -> None:
     """Query the warehouse."""
     from arterial.city.settings import load_city
-    from arterial.lake.answers import print_answer
+    from arterial.warehouse.answers import print_answer
 
     print_answer(load_city(folder), query, as_csv=csv)
 

@@ -6,6 +6,8 @@ import dagster as dg
 
 from arterial.city.settings import load_city
 from arterial.demo import DEFAULT_FOLDER, write_demo
+from pipelines import cluster
+from pipelines.automation import automation
 from pipelines.home import CITY_VARIABLE
 from pipelines.jobs import asset_definitions
 
@@ -13,4 +15,5 @@ from pipelines.jobs import asset_definitions
 @dg.definitions
 def defs() -> dg.Definitions:
     city = load_city(os.environ.get(CITY_VARIABLE) or write_demo(DEFAULT_FOLDER))
-    return asset_definitions(city)
+    assets = asset_definitions(city, cluster.executor(city)) if city.cluster else asset_definitions(city)
+    return dg.Definitions.merge(assets, automation(city))

@@ -1,12 +1,16 @@
 """Where Dagster keeps a city's history, which the command line and the UI share."""
 
 import json
+import os
+from importlib.util import find_spec
 from pathlib import Path
 
-from arterial.city.settings import City
+from arterial.city.settings import City, expand
+from arterial.errors import SettingsError
 from arterial.lake.store import Lake, replacing
 
 CITY_VARIABLE = "ARTERIAL_CITY"
+_STORAGE_VARIABLE = "ARTERIAL_STORAGE_URL"
 
 
 def shipped(name: str) -> Path:
@@ -15,15 +19,28 @@ def shipped(name: str) -> Path:
     return inside if inside.exists() else inside.parents[1] / name
 
 
+def require_cluster_extra() -> None:
+    if not (find_spec("dagster_celery") and find_spec("dagster_postgres")):
+        raise SettingsError('[cluster] needs an extra. In the checkout, run `pip install ".[cluster]"`.')
+
+
 def dagster_home(city: City) -> Path:
+    """The shipped dagster.yaml, plus where to store things.
+
+    A cluster's password goes to the environment, not the file.
+    """
     home = Lake(city.folder).root / "dagster"
-    storage = {
-        "module": "resources.history",
-        "class": "EventLog",
-        "config": {"base_dir": str(home / "history" / "runs")},
-    }
-    settings = f"{shipped('dagster.yaml').read_text()}\nevent_log_storage: {json.dumps(storage, ensure_ascii=False)}\n"
-    file = home / "dagster.yaml"
+    log = {"module": "resources.history", "class": "EventLog", "config": {"base_dir": str(home / "history" / "runs")}}
+    more: dict[str, object] = {"event_log_storage": log}
+    if city.cluster:
+        require_cluster_extra()
+        os.environ[_STORAGE_VARIABLE] = expand(city.cluster.storage)
+        more = {
+            "storage": {"postgres": {"postgres_url": {"env": _STORAGE_VARIABLE}}},
+            "concurrency": {"runs": {"max_concurrent_runs": city.cluster.max_runs}},
+        }
+    added = (f"{name}: {json.dumps(value, ensure_ascii=False)}\n" for name, value in more.items())
+    settings, file = "".join([shipped("dagster.yaml").read_text(), *added]), home / "dagster.yaml"
     if not file.exists() or file.read_text("utf-8") != settings:
         with replacing(file) as draft:
             draft.write_text(settings, "utf-8")

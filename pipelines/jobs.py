@@ -15,20 +15,20 @@ _DESCRIPTIONS = {
     "days": (
         "Clean, match and count a range of days. Files and neighbouring days that it needs are brought up to date too."
     ),
-    "results": "Write the report.",
+    "results": "Find free-flow speeds, and write the report.",
 }
 
 
-def asset_definitions(city: City) -> dg.Definitions:
+def asset_definitions(city: City, executor: dg.ExecutorDefinition = dg.in_process_executor) -> dg.Definitions:
     warnings.filterwarnings("ignore", category=dg.PreviewWarning)  # checks by day
     assets = define_assets(city)
     return dg.Definitions(
         assets=assets,
         jobs=[dg.define_asset_job(f"build_{a.op.name}", [a], description=_DESCRIPTIONS[a.op.name]) for a in assets],
         resources={
-            "city": CityResource(folder=str(city.folder)),
+            "city": CityResource(folder=str(city.folder), cutoff=city.cutoff),
             "warehouse": WarehouseResource(),
             "validator": ValidatorResource(),
         },
-        executor=dg.in_process_executor,
+        executor=executor,
     )

@@ -1,78 +1,85 @@
 """Bringing a city up to date: find what is stale, and have Dagster run just that."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
+
+from filelock import Timeout
 
 from arterial.city.settings import City
 from arterial.errors import SettingsError
 from arterial.lake.builder import Builder, State
 from arterial.lake.catalogue import publish
 from arterial.lake.steps import Step
-from assets.lineage import city_lineage
-from pipelines.home import dagster_home
-
-_WORTH_A_RUN = timedelta(days=15)  # of fresh days between stale ones: reporting fewer is cheaper than a second run
+from arterial.lake.store import Lake
+from arterial.lake.tidying import tidy
+from arterial.progress import CONSOLE
+from arterial.sources.freshness import feeds
+from arterial.sources.index import stored_raw_files
+from assets.lineage import city_lineage, city_sources
+from pipelines.alerts import alert
 
 
 @dataclass(frozen=True)
 class Outcome:
     states: list[State]
     stale_count: int
-
-    @property
-    def problems(self) -> list[str]:
-        return [state.problem for state in self.states if state.problem]
+    problems: list[str]
+    notices: list[str]
 
 
 def refresh(city: City, *, first: date = date.min, last: date = date.max, until: str | None = None) -> Outcome:
     """A failed day stops neither the other days nor the phase after them."""
-    lineage = city_lineage(city)
-    wanted = lineage.needed_for(until) if until else lineage.steps
+    lineage, lake = city_lineage(city), Lake(city.folder)
+    states, stale_count, phases = [], 0, lineage.plan(until)
+    with one_at_a_time(lake):
+        for steps in phases:
+            found = look(city, steps, first, last)
+            if stale := [state for state in found if state.status == "stale"]:
+                from pipelines.runs import run_stale  # a city that is fresh does not wait for Dagster
 
-    def look(steps: Sequence[Step]) -> list[State]:
-        builder = Builder(city, lineage)
-        return [
-            builder.state(step, day)
-            for step in steps
-            if step in wanted
-            for day in (sorted(d for d in builder.days(step) if first <= d <= last) if step.is_daily else [None])
-        ]
-
-    states, stale_count = [], 0
-    for steps in lineage.phases():
-        found = look(steps)
-        if stale := [state for state in found if state.status == "stale"]:
-            _run(city, stale)
-            found, stale_count = look(steps), stale_count + len(stale)
-        for state in found:
-            if state.status == "failed" and state.record.failure and state.record.failure.is_in_settings:
-                raise SettingsError(state.reason)
-        states += found
-    publish(city, Builder(city, lineage).lake, lineage)
-    return Outcome(states, stale_count)
+                run_stale(city, stale)
+                found, stale_count = look(city, steps, first, last), stale_count + len(stale)
+            for state in found:
+                if state.status == "failed" and state.record.failure and state.record.failure.is_in_settings:
+                    alert(city, "run_failed", [state.reason])
+                    raise SettingsError(state.reason)
+            states += found
+        publish(city, lake, lineage)
+        notices = tidy(city, lake, stored_raw_files(lake))
+    problems, stopped = [state.problem for state in states if state.problem], stopped_feeds(city)
+    notices += stopped + alert(city, "run_failed", problems) + alert(city, "feed_stopped", stopped)
+    return Outcome(states, stale_count, problems, notices)
 
 
-def _run(city: City, stale: list[State]) -> None:
-    import dagster as dg  # a city that is fresh does not wait for it
-
-    from pipelines.jobs import asset_definitions
-
-    keys = [dg.AssetKey(name) for step in dict.fromkeys(state.step for state in stale) for name in step.assets]
-    definitions = asset_definitions(city)
-    job = definitions.resolve_job_def(f"build_{definitions.resolve_assets_def(keys[0]).op.name}")
-    with dg.DagsterInstance.from_config(str(dagster_home(city))) as instance:
-        for tags in _ranges(sorted({state.day for state in stale if state.day})) if stale[0].day else [{}]:
-            quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-            try:
-                job.execute_in_process(quiet, instance, asset_selection=keys, tags=tags)
-            except dg.Failure:  # what failed is in the lake's records
-                continue
+def look(city: City, steps: Sequence[Step], first: date = date.min, last: date = date.max) -> list[State]:
+    builder = Builder(city, city_lineage(city))
+    return [
+        builder.state(step, day)
+        for step in steps
+        for day in (sorted(d for d in builder.days(step) if first <= d <= last) if step.is_daily else [None])
+    ]
 
 
-def _ranges(days: list[date]) -> Iterator[dict[str, str]]:
-    start = days[0]
-    for day, following in zip(days, [*days[1:], date.max], strict=True):
-        if following - day > _WORTH_A_RUN:
-            yield {"dagster/asset_partition_range_start": str(start), "dagster/asset_partition_range_end": str(day)}
-            start = following
+def stopped_feeds(city: City) -> list[str]:
+    found = (feed for source in city_sources(city) for feed in feeds(source, city, Lake(city.folder)))
+    return [feed.message for feed in found if feed.has_stopped]
+
+
+@contextmanager
+def one_at_a_time(lake: Lake) -> Iterator[None]:
+    """Runs may overlap safely, as backfills do, but a second refresh would only repeat the first one's work."""
+    lake.create()
+    if is_refreshing(lake):
+        CONSOLE.print("Waiting for another run on this city to end.")
+    with lake.lock("refresh"):
+        yield
+
+
+def is_refreshing(lake: Lake) -> bool:
+    try:
+        with lake.lock("refresh").acquire(blocking=False):
+            return False
+    except Timeout:
+        return True

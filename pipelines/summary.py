@@ -25,6 +25,13 @@ def print_summary(city: City, outcome: Outcome) -> None:
         if name in counts:
             print(f"  {name:<18}{counts[name]:>14,} rows")
     notes = [state.check.message for state in outcome.states if state.check and not state.day and not state.problem]
+    if days and any(state.step.name == "observed_speeds" for state in outcome.states) and counts["gps_points"]:
+        if not counts["trips"]:
+            notes.append("There are no trips: no vehicle moved between fixes within `max_gap_s` of each other.")
+        elif not counts["observed_speeds"]:
+            notes.append(
+                "There are no speeds: every trip is marked vacant in `occupied`, or fits the roads too poorly."
+            )
     print("".join(f"\n  {note}" for note in notes))
 
     folder = shlex.quote(str(city.folder))
@@ -32,6 +39,8 @@ def print_summary(city: City, outcome: Outcome) -> None:
     if (city.folder / REPORT).exists():
         print(f"Report     {city.folder / REPORT}")
     print(f'Next       arterial sql {folder} "SHOW TABLES"\n           arterial ui {folder}', flush=True)
+    for notice in outcome.notices:
+        print(f"\nNote: {notice}", file=sys.stderr)
     for problem in outcome.problems[:_PROBLEMS_SHOWN]:
         print(f"\nFailed: {problem}", file=sys.stderr)
     if len(outcome.problems) > _PROBLEMS_SHOWN:

@@ -7,12 +7,16 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from arterial.city.settings import City
-from arterial.errors import SettingsError
+from dagster_graphql import DagsterGraphQLClient, DagsterGraphQLClientError
+
+from arterial.city.settings import City, load_city
+from arterial.errors import ArterialError, SettingsError
 from arterial.lake.store import Lake
+from assets.execution import day_partitions
 from pipelines.home import CITY_VARIABLE, dagster_home, shipped
 
 _TIME_TO_STOP_S = 20
+_LOOK_EVERY_S = 5
 
 
 def serve_ui(city: City, host: str, port: int) -> int:
@@ -43,7 +47,8 @@ def serve_ui(city: City, host: str, port: int) -> int:
     print(f"The Dagster UI for {city.name} is starting at http://{host}:{port}. Stop it with Ctrl-C.", flush=True)
     server = subprocess.Popen([*command, "--log-level", "warning"], env=environment, cwd=home, start_new_session=True)
     try:
-        return min(server.wait(), 1)
+        _keep_current(city, server, "127.0.0.1" if host == "0.0.0.0" else host, port)
+        return min(abs(server.wait()), 1)
     except KeyboardInterrupt:
         return 0
     finally:
@@ -52,3 +57,17 @@ def serve_ui(city: City, host: str, port: int) -> int:
             server.wait(_TIME_TO_STOP_S)
         with suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)
+
+
+def _keep_current(city: City, server: "subprocess.Popen[bytes]", host: str, port: int) -> None:
+    """Until the server ends, have it load the definitions again when the settings or the range of days change."""
+    loaded = (city, day_partitions(city))
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(_LOOK_EVERY_S)
+            return
+        with suppress(ArterialError, DagsterGraphQLClientError, OSError):  # half edited, or not yet listening
+            city = load_city(city.folder)
+            if (latest := (city, day_partitions(city))) != loaded:
+                DagsterGraphQLClient(host, port).reload_repository_location("arterial")
+                loaded = latest

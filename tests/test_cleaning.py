@@ -168,3 +168,17 @@ def test_working_in_chunks_changes_nothing(town, tmp_path, monkeypatch):
     other = town.twin(tmp_path / "other").put_days(MONDAY)
     other.build()
     assert other.tables() == town.tables()
+
+
+def test_times_that_have_lost_their_seconds_breach_the_contract(town):
+    fixes = drive(kmh=4, every_s=5)
+    assert "with their seconds" in town.put("a.csv", fixes.assign(time=fixes["time"].dt.floor("min"))).problems()[0]
+
+
+@pytest.mark.parametrize("columns", ["", """columns.vehicle_id = { sql = "'bus' || vehicle_id" }"""])
+def test_no_id_in_a_files_name_is_stored_even_if_the_file_is_empty_or_bad(town, columns):
+    town.settle(columns).put("klm482.csv", drive(vehicle="KLM 482")).put("XYZ-777.csv", drive()[:0])
+    (problem,) = town.put("QRS-135.csv", drive(vehicle="QRS-135").drop(columns="lat")).problems()
+    stored = problem + str(town.tables()) + (town.folder / ".arterial/raw/gps.json").read_text()
+    assert [plate for plate in ("klm", "XYZ", "QRS") if plate in stored] == []
+    assert town.one("SELECT count(*) FROM source_files") == 3

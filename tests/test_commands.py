@@ -116,7 +116,9 @@ def test_the_asset_graph(town):
         "trips": ("trajectories", ["gps_points", "links"]),
         "observed_speeds": ("trajectories", ["link_traversals", "links", "trips"]),
         "rides": ("trajectories", ["gps_points"]),
-        "report": ("reports", ["gps_points", "link_traversals", "links", "observed_speeds", "raw_gps", "rides"]),
+        "areas": ("indexes", ["links"]),
+        "free_flow_speeds": ("indexes", ["areas", "links", "observed_speeds"]),
+        "report": ("reports", ["free_flow_speeds", "rides"]),
     }
     assert all(node.description for node in graph.asset_nodes)
 

@@ -24,7 +24,7 @@ def built(tmp_path_factory):
 
 
 def test_every_table_has_its_declared_columns_and_comments(built):
-    for table in city_lineage(built.city).tables.values():
+    for table in (table for table in city_lineage(built.city).tables.values() if not table.parameters):
         found = built.sql(
             f"SELECT column_name, data_type, comment FROM duckdb_columns() WHERE table_name = '{table.name}'"
         )
@@ -36,7 +36,7 @@ def test_every_table_has_its_declared_columns_and_comments(built):
 
 
 def test_every_table_keeps_its_key_and_its_required_columns(built):
-    for table in city_lineage(built.city).tables.values():
+    for table in (table for table in city_lineage(built.city).tables.values() if not table.parameters):
         if table.key:
             assert (
                 built.sql(f"SELECT {', '.join(table.key)}, count(*) AS n FROM {table.name} GROUP BY ALL HAVING n > 1")
@@ -76,7 +76,7 @@ def test_a_new_day_recomputes_only_itself_and_its_neighbours(town):
 @pytest.mark.parametrize(
     ("setting", "remade"),
     [
-        ("[speeds]\nslot_minutes = 15", {"observed_speeds"}),
+        ("[speeds]\nslot_minutes = 15", {"observed_speeds", "free_flow_speeds"}),
         ("[cells]\nh3_resolution = 9", {"rides"}),
         ("[matching]\ngps_error_m = 10.0", set()),
         ("[cleaning]\nmax_rejected_share = 0.5", {"gps_points"}),
@@ -91,7 +91,7 @@ def test_a_changed_map_is_matched_again_without_reading_any_file(town):
     town.put_days(DAYS[0]).build()
     roads = town.folder / "roads.geojson"
     roads.write_text(roads.read_text().replace("b0-c0", "renamed"))
-    assert {name for name, _ in town.computed()} == {"links", "gps_points", "link_traversals", "observed_speeds"}
+    assert {name for name, _ in town.computed()} == {"links", "areas", *DAILY[:3], "free_flow_speeds"}
     assert town.one("SELECT count(*) FROM observed_speeds WHERE link_id = 'renamed'") > 0
 
 

@@ -170,3 +170,8 @@ def test_a_damaged_map_is_named(tmp_path, name):
     (tmp_path / name).write_text("not a map")
     with pytest.raises(InputError, match=name):
         read_network(tmp_path / name, direction="both")
+
+
+def test_footways_in_a_layer_are_not_roads(tmp_path):
+    path = write_lines(tmp_path / "a.geojson", grid(2), fclass=["primary", "footway", "Cycleway", None])
+    assert ids(read_network(path, direction="as_drawn")) == ["a0-b0", "b0-b1"]

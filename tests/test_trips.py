@@ -160,3 +160,11 @@ def test_every_clean_fix_is_matched_or_has_a_reason(town):
         "no_road_nearby",
         "standing",
     ]
+
+
+def test_a_blank_occupancy_splits_nothing_and_invents_no_ride(town):
+    flags = [0, 0, None, None, 0, 1, 1, None, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0]
+    assert len(trips(town, drive(occupied=flags))) == 3
+    assert town.sql("SELECT basis, origin_cell IS NOT NULL, destination_cell IS NOT NULL FROM rides") == [
+        ("occupied", True, True)
+    ]

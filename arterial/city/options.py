@@ -4,6 +4,7 @@ import codecs
 import re
 import unicodedata
 from collections.abc import Mapping
+from datetime import date
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 from zoneinfo import ZoneInfo
@@ -54,6 +55,12 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _clock_time(text: str) -> str:
+    if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", text):
+        raise ValueError('write the time as "04:30"')
+    return text
+
+
 Zone = Annotated[str, AfterValidator(_zone)]
 Encoding = Annotated[str, AfterValidator(_encoding)]
 Crs = Annotated[str, AfterValidator(_crs)]
@@ -63,13 +70,22 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
 
-class Roads(Section):
+class Layer(Section):
+    """A file of shapes."""
+
     path: str
-    direction: Literal["as_drawn", "both"] | None = None
     datum: Datum | None = None
     crs: Crs | None = None
     layer: str | None = None
     encoding: Encoding | None = None
+
+
+class Districts(Layer):
+    name_column: str = "name"
+
+
+class Roads(Layer):
+    direction: Literal["as_drawn", "both"] | None = None
     columns: dict[Literal["link_id", "oneway", "road_class", "speed_limit_kmh", "lanes", "name"], str] = {}
 
 
@@ -120,6 +136,7 @@ class Files(Section):
     crs: Crs | None = None
     datum: Datum | None = None
     keep_ids: bool = False
+    max_silence_hours: float = Field(default=36, ge=0, le=1e6)
 
 
 class Cleaning(Section):
@@ -152,6 +169,53 @@ class Speeds(Section):
 
 class Cells(Section):
     h3_resolution: int = Field(default=8, ge=0, le=12)
+
+
+class Corridor(Section):
+    name: str = Field(min_length=1)
+    roads: list[str] = []
+    link_ids: list[str] = []
+    via: list[tuple[float, float]] = []
+
+    @model_validator(mode="after")
+    def _one_definition(self) -> Self:
+        if sum(map(bool, (self.roads, self.link_ids, self.via))) != 1 or len(self.via) == 1:
+            raise ValueError("give one of `roads` (names), `link_ids`, and `via` (two or more [lon, lat] points)")
+        return self
+
+
+class Congestion(Section):
+    free_flow: Literal["night", "limit"] = "night"
+    night_hours: list[Annotated[int, Field(ge=0, le=23)]] = Field(default=[22, 23, 0, 1, 2, 3, 4, 5], min_length=1)
+    reference_from: date | None = None
+    reference_days: int = Field(default=91, gt=0)
+    grades: dict[str, float] = {"free": 0, "light": 1.2, "moderate": 1.5, "heavy": 1.8, "severe": 2.2}
+
+    @field_validator("grades")
+    @classmethod
+    def _cover_every_index(cls, grades: dict[str, float]) -> dict[str, float]:
+        if min(grades.values(), default=1) != 0 or len(set(grades.values())) < len(grades):
+            raise ValueError("give each grade the index at which it starts, all different, and the first 0")
+        return dict(sorted(grades.items(), key=lambda grade: grade[1]))
+
+
+class Schedule(Section):
+    nightly_at: Annotated[str, AfterValidator(_clock_time)] = "04:30"
+    watch: bool = True
+    settle_s: float = Field(default=15, ge=0, le=86_400)
+    webhook: str | None = Field(default=None, repr=False)
+
+
+class Storage(Section):
+    grace_hours: float = Field(default=24, ge=0, le=1e6)
+
+
+class Cluster(Section):
+    broker: str = Field(repr=False)
+    storage: str = Field(repr=False)
+    days_a_run: int = Field(default=7, gt=0)
+    max_runs: int = Field(default=8, gt=0)
+    lost_after_s: int = Field(default=1800, gt=0)
 
 
 AnySection = TypeVar("AnySection", bound=Section)

@@ -6,6 +6,7 @@ import tomllib
 from datetime import date
 from pathlib import Path
 from typing import Self
+from zoneinfo import ZoneInfo
 
 from pydantic import Field, PrivateAttr, model_validator
 
@@ -38,22 +39,35 @@ class City(Section):
 
     roads: Roads | None = None
     gps: list[Files] = Field(default_factory=list)
+    districts: options.Districts | None = None
+    corridors: list[options.Corridor] = Field(default_factory=list)
 
     cleaning: options.Cleaning = options.Cleaning()
     trips: options.Trips = options.Trips()
     matching: options.Matching = options.Matching()
     speeds: options.Speeds = options.Speeds()
     cells: options.Cells = options.Cells()
+    congestion: options.Congestion = options.Congestion()
     evaluation: Evaluation = Evaluation()
+    schedule: options.Schedule = options.Schedule()
+    storage: options.Storage = options.Storage()
+    cluster: options.Cluster | None = None
 
     _folder: Path = PrivateAttr()
+    _cutoff: float | None = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if not self.roads and not self.gps:
             raise ValueError("it names no source. Add [roads] or [[gps]], each with a `path`")
+        if len({corridor.name for corridor in self.corridors}) < len(self.corridors):
+            raise ValueError("two [[corridors]] have the same name")
         if self.timezone in _CHINAS_TIME:
-            for section, entry in (("[roads]", self.roads), *(("[[gps]]", files) for files in self.gps)):
+            for section, entry in (
+                ("[roads]", self.roads),
+                ("[districts]", self.districts),
+                *(("[[gps]]", files) for files in self.gps),
+            ):
                 if entry and entry.datum is None:
                     raise ValueError(
                         f"{section} needs a `datum`, because coordinates in China are often shifted by some 500 m. Set "
@@ -65,24 +79,37 @@ class City(Section):
     def folder(self) -> Path:
         return self._folder
 
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @property
+    def cutoff(self) -> float | None:
+        """In a run that the sensor starts: files changed after this Unix time may be still being written."""
+        return self._cutoff
+
+    def input_paths(self) -> list[Path]:
+        """Files, folders and patterns."""
+        return [self.locate(entry.path) for entry in (self.roads, self.districts, *self.gps) if entry]
+
     def locate(self, path: str) -> Path:
         """A path from the settings, in full."""
-        return Path(os.path.normpath(self.folder / expand(path)))
+        return Path(os.path.normpath(self.folder / Path(expand(path)).expanduser()))
 
 
-def expand(path: str) -> Path:
-    """Fill in `~`, `${NAME}` and `${NAME:-default}`."""
+def expand(setting: str) -> str:
+    """Fill in `${NAME}` and `${NAME:-default}`."""
 
     def value(found: re.Match[str]) -> str:
         text = os.environ.get(found[1]) or found[2]
         if text is None:
-            raise SettingsError(f"{SETTINGS_FILE}: the path {path!r} needs the environment variable {found[1]}.")
+            raise SettingsError(f"{SETTINGS_FILE} needs the environment variable {found[1]}, which is not set.")
         return text
 
-    return Path(_VARIABLE.sub(value, path)).expanduser()
+    return _VARIABLE.sub(value, setting)
 
 
-def load_city(place: str | Path) -> City:
+def load_city(place: str | Path, *, cutoff: float | None = None) -> City:
     """Read a city's settings, given its folder or the file itself."""
     folder = Path(place).resolve()
     folder = folder.parent if folder.name == SETTINGS_FILE else folder
@@ -96,5 +123,5 @@ def load_city(place: str | Path) -> City:
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{file}: it is not valid TOML: {error}.") from None
     city = parse_settings(City, given, str(file))
-    city._folder = folder
+    city._folder, city._cutoff = folder, cutoff
     return city

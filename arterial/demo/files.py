@@ -6,9 +6,11 @@ import shutil
 from datetime import timedelta
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import shapely
 from pyarrow import csv
 
 from arterial.demo.taxis import TAXI_COUNT, drive, report_fixes
@@ -37,6 +39,7 @@ def write_files(folder: Path, day_count: int) -> None:
     for name in ("raw/gps", "truth"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     network = read_network(shutil.copyfile(street_map(), folder / "raw/helsinki.osm.pbf"))
+    _districts(network.bounds).to_file(folder / "raw/districts.geojson")
     random = np.random.default_rng(_SEED)
     driven = drive(Traffic(network, random), day_count, random)
     fixes, faults = report_fixes(driven, network, random), []
@@ -60,6 +63,14 @@ def write_files(folder: Path, day_count: int) -> None:
         truth[f"{name}_at"] = start + pd.to_timedelta((driven[f"{name}_s"] * 1e6).round(), unit="us")
     truth.to_parquet(folder / "truth/traversals.parquet", index=False)
     shutil.copyfile(Path(__file__).with_name("city.toml"), folder / "city.toml")
+
+
+def _districts(bounds: tuple[float, float, float, float]) -> gpd.GeoDataFrame:
+    west, south, east, north = bounds
+    edges = np.linspace(south, north, 4)
+    return gpd.GeoDataFrame(
+        {"name": ["South", "Centre", "North"]}, geometry=shapely.box(west, edges[:-1], east, edges[1:]), crs=4326
+    )
 
 
 def _as_exported(fixes: pd.DataFrame) -> pd.DataFrame:

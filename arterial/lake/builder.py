@@ -20,7 +20,12 @@ from arterial.lake.steps import Step
 from arterial.lake.store import Check, Failure, Lake, Record, Stored, Writer, digest
 
 _DAYS_AT_ONCE = 2
-_CHANGES = {"code": "Arterial's method changed", "settings": "its settings changed", "files": "its files changed"}
+_CHANGES = {
+    "code": "Arterial's method changed",
+    "settings": "its settings changed",
+    "files": "its files changed",
+    "lost": "a stored input is lost",
+}
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,8 @@ class Builder:
         """Look, and change nothing."""
         if (step, day) not in self._states:
             waiting = self._held_up(step, day, self.state)
-            self._states[step, day] = waiting or self._own_state(step, day, self._fingerprint(step, day)[0])
+            own = self._own_state(step, day, self._fingerprint(step, day)[0])
+            self._states[step, day] = waiting if waiting and (waiting.status, own.status) != ("stale", "stale") else own
         return self._states[step, day]
 
     def build(self, step: Step, day: date | None = None) -> State:
@@ -103,11 +109,9 @@ class Builder:
         for maker, other in self._needs(step, day):
             needed = look(maker, other)
             if needed.status in ("failed", "blocked") and other in (day, None):
-                return State(
-                    step, day, "blocked", needed.reason if needed.status == "blocked" else f"{maker.name} failed"
-                )
+                return State(step, day, "blocked", needed.reason)
             if needed.status == "stale" and not held_up:
-                held_up = State(step, day, "stale", f"{maker.name} is stale")
+                held_up = State(step, day, "stale", f"it follows {maker.name}, which is stale")
         return held_up
 
     def _fingerprint(self, step: Step, day: date | None) -> tuple[dict[str, str], dict[str, Stored | None]]:
@@ -117,6 +121,8 @@ class Builder:
             "settings": digest(step.settings(self.city), self.city.timezone if step.is_daily else None),
             **{name: stored.version for name, stored in inputs.items() if stored},
         }
+        if lost := [path for stored in inputs.values() if stored for path in stored.paths if not path.exists()]:
+            fingerprint["lost"] = lost[0].relative_to(self.lake.root).as_posix()
         if step.files:
             fingerprint["files"] = digest(step.files(self.city, self.lake))
         if "warehouse" in step.parameters:
@@ -164,8 +170,13 @@ class Builder:
             try:
                 record = self._compute(step, day, fingerprint, inputs)
             except (ContractError, InputError, SettingsError) as error:
-                check = Check(passed=False, message=str(error), counts=getattr(error, "counts", {}))
-                failure = Failure(fingerprint=fingerprint, check=check, is_in_settings=isinstance(error, SettingsError))
+                counts, files = (error.counts, error.files) if isinstance(error, ContractError) else ({}, [])
+                failure = Failure(
+                    fingerprint=fingerprint,
+                    check=Check(passed=False, message=str(error), counts=counts),
+                    is_in_settings=isinstance(error, SettingsError),
+                    files=files,
+                )
                 record = state.record.model_copy(update={"failure": failure})
             self.lake.commit(step.name, day, record)
         if step.by_day:
@@ -177,6 +188,10 @@ class Builder:
     def _compute(
         self, step: Step, day: date | None, fingerprint: dict[str, str], inputs: Mapping[str, Stored | None]
     ) -> Record:
+        if "lost" in fingerprint:
+            raise InputError(
+                f"{step.name} needs {fingerprint['lost']}, which is lost. `arterial status` says whose it is."
+            )
         given = {**self.tools, **inputs, "day": day}
         if "warehouse" in step.parameters:
             given["warehouse"] = publish(self.city, self.lake, self.lineage)

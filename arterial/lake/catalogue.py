@@ -1,10 +1,10 @@
 """Publishing: `warehouse.duckdb` is a link to a small catalogue of commented views over explicit lists of files.
 
-A DuckDB file admits one writer and no reader beside it, so a catalogue is never changed. A new one is built in a folder
-of its own and the link is swapped; an open connection goes on seeing the old one, whole.
+A DuckDB file admits one writer and no reader beside it, so Arterial never changes a catalogue. A new one is built in a
+folder of its own and the link is swapped; an open connection goes on seeing the old one, whole.
 """
 
-import os
+import tempfile
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -18,14 +18,16 @@ from pydantic import BaseModel, ValidationError
 
 from arterial.city.settings import City
 from arterial.errors import LakeError
+from arterial.lake.analysts import attached, copy_with_log, own_objects, stamp
+from arterial.lake.ddl import create_all, drop_all, macros
 from arterial.lake.lineage import Lineage
 from arterial.lake.sql import literal, scan
-from arterial.lake.store import DataFile, Lake, digest, flush
+from arterial.lake.store import DataFile, Lake, digest, flush, replacing
 from arterial.tables.accounts import HELD_BACK
 from arterial.tables.declaration import Table
 
 WAREHOUSE = "warehouse.duckdb"
-MANIFEST = "manifest.json"
+_MANIFEST = "manifest.json"
 
 
 class Contents(NamedTuple):
@@ -42,8 +44,9 @@ class Manifest(BaseModel):
     version: str
     lake: Path
     files: list[str]
-    names: list[str]
-    written_ns: int
+    kinds: dict[str, str]  # of what Arterial created, by name
+    stamp: tuple[int, int]  # until it differs, the catalogue holds nothing that a newer one lacks
+    has_analysts_work: bool = False
 
 
 def describe(city: City, lake: Lake, lineage: Lineage) -> Contents:
@@ -58,7 +61,13 @@ def describe(city: City, lake: Lake, lineage: Lineage) -> Contents:
                 if record.failure:
                     held_back.append({"asset": step.name, "day": day, "reason": record.failure.check.message})
     paths = sorted(file.path for listed in files.values() for file in listed)
-    return Contents(files, held_back, digest(paths, held_back, lineage.tables, _macros(city)))
+    return Contents(files, held_back, digest(paths, held_back, lineage.tables, macros(city.timezone)))
+
+
+def is_published(city: City, lake: Lake, contents: Contents) -> bool:
+    current = (city.folder / WAREHOUSE).resolve()
+    manifest = read_manifest(current.parent)
+    return bool(manifest and current.exists() and (manifest.version, manifest.lake) == (contents.version, lake.root))
 
 
 def publish(city: City, lake: Lake, lineage: Lineage) -> Path:
@@ -66,36 +75,48 @@ def publish(city: City, lake: Lake, lineage: Lineage) -> Path:
     link = city.folder / WAREHOUSE
     with lake.lock("publish"):
         contents, current = describe(city, lake, lineage), link.resolve()
-        manifest = read_manifest(current.parent)
-        if manifest and current.exists() and (manifest.version, manifest.lake) == (contents.version, lake.root):
+        if is_published(city, lake, contents):
             return current
-        if lost := [file.path for listed in contents.files.values() for file in listed if not lake.holds(file)]:
-            raise LakeError(
-                f"{lake.root / lost[0]} is missing or damaged. Run `arterial run` with no range to remake it."
-            )
+        files = [file for listed in contents.files.values() for file in listed]
+        if lost := [file.path for file in files if not lake.holds(file)]:
+            raise LakeError(f"{lake.root / lost[0]} is missing or damaged. `arterial run` with no options remakes it.")
+        if link.is_file() and not link.is_symlink():  # as a copy of the folder may leave it
+            current = _adopt(link, lake)
 
-        path = lake.root / "catalogues" / str(time.time_ns()) / WAREHOUSE
-        path.parent.mkdir(parents=True)
+        path = _new_place(lake)
+        old, old_stamp = read_manifest(current.parent), stamp(current) if current.exists() else None
+        is_carried = bool(old and old_stamp and _carry_over(current, old, path))
+        tables = [*lineage.tables.values(), HELD_BACK]
+        with duckdb.connect() as db, attached(db, path):
+            kinds = create_all(
+                db, city.timezone, {table: _rows(table, lake, contents, path.parent) for table in tables}
+            )
+        flush(path)
         manifest = Manifest(
             version=contents.version,
             lake=lake.root,
-            files=[file.path for listed in contents.files.values() for file in listed],
-            names=_write(path, city, lake, lineage, contents),
-            written_ns=path.stat().st_mtime_ns,
+            files=[file.path for file in files],
+            kinds=kinds,
+            stamp=stamp(path),
+            has_analysts_work=is_carried,
         )
-        path.with_name(MANIFEST).write_text(manifest.model_dump_json())
-        flush(path)
-        if link.exists() and not link.is_symlink():  # a copy of the folder has turned the link into a file
-            _set_aside(link, lake)
+        _write_manifest(path, manifest)
         draft = path.with_name("link")
         draft.symlink_to(path.relative_to(city.folder))
         draft.replace(link)
+        if old and is_carried:
+            _write_manifest(current, old.model_copy(update={"stamp": old_stamp, "has_analysts_work": False}))
         return path
+
+
+def catalogue_folders(lake: Lake) -> list[Path]:
+    """Oldest first. Each is named by the nanosecond at which it was begun."""
+    return sorted((lake.root / "catalogues").glob("[0-9]*"))
 
 
 def read_manifest(folder: Path) -> Manifest | None:
     with suppress(FileNotFoundError, ValidationError):
-        return Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+        return Manifest.model_validate_json((folder / _MANIFEST).read_bytes())
     return None
 
 
@@ -109,56 +130,55 @@ def open_warehouse(city: City, path: Path | None = None) -> duckdb.DuckDBPyConne
         raise LakeError(f"{city.folder} was moved or copied. One `arterial run` points its warehouse here.")
     try:
         connection = duckdb.connect(path, read_only=True)
-    except duckdb.IOException as error:
-        raise LakeError(
-            f"{city.folder / WAREHOUSE} cannot be opened. If another program has it open for writing, have that "
-            f"program connect read-only. ({error})"
-        ) from error
+    except (duckdb.IOException, duckdb.ConnectionException):  # an analyst has it open for writing
+        with tempfile.TemporaryDirectory() as scratch:
+            copy_with_log(path, Path(scratch) / WAREHOUSE)
+            connection = duckdb.connect(Path(scratch) / WAREHOUSE, read_only=True)
     return connection.execute(f"SET TimeZone = {literal(city.timezone)}")
 
 
-def _set_aside(file: Path, lake: Lake) -> None:
-    folder = lake.root / "catalogues" / f"{time.time_ns()}"
-    folder.mkdir()
-    os.link(file, folder / WAREHOUSE)
+def _new_place(lake: Lake) -> Path:
+    folder = lake.root / "catalogues" / str(time.time_ns())
+    folder.mkdir(parents=True)
+    return folder / WAREHOUSE
 
 
-def _macros(city: City) -> dict[str, tuple[str, str]]:
-    """By signature: the definition, and its comment."""
-    return {
-        "local_time(instant)": (f"timezone({literal(city.timezone)}, instant)", "An instant on the city's clock."),
-        "slot_of(instant, minutes)": (
-            "to_timestamp(floor(epoch(instant)) - floor(epoch(local_time(instant)))::BIGINT % (60 * minutes))",
-            "The start of the local slot of that many minutes, up to 60, in which an instant lies.",
-        ),
-    }
+def _write_manifest(catalogue: Path, manifest: Manifest) -> None:
+    with replacing(catalogue.with_name(_MANIFEST)) as draft:
+        draft.write_text(manifest.model_dump_json())
 
 
-def _write(path: Path, city: City, lake: Lake, lineage: Lineage, contents: Contents) -> list[str]:
-    """Returns the names of all that it created."""
-    tables = sorted([*lineage.tables.values(), HELD_BACK], key=lambda table: table.query is not None)
-    names = [table.name for table in tables]
-    with duckdb.connect() as db:
-        # In the oldest storage format, so that analysts on DuckDB 1.x can open it.
-        db.execute(f"ATTACH {literal(path)} AS warehouse (STORAGE_VERSION 'v1.0.0'); USE warehouse; BEGIN")
-        for signature, (definition, comment) in _macros(city).items():
-            names.append(signature.partition("(")[0])
-            db.execute(f"CREATE MACRO {signature} AS {definition}; COMMENT ON MACRO {names[-1]} IS {literal(comment)}")
-        for table in tables:
-            # Before 1.5, DuckDB reads a file's geometry as another type, and then refuses a view of it.
-            kind = "TABLE" if any(column.type == "GEOMETRY" for column in table.columns) else "VIEW"
-            query = _query(table, lake, contents, path.parent)
-            db.execute(f"CREATE {kind} {table.name} AS {query}; {comments(table, kind)}")
-        db.execute("COMMIT; USE memory; DETACH warehouse")
-    return names
+def _adopt(file: Path, lake: Lake) -> Path:
+    """Treat a plain file at the link's place as a copy of the latest catalogue, changed in unknown ways."""
+    manifests = [manifest for folder in catalogue_folders(lake) if (manifest := read_manifest(folder))]
+    if not manifests:
+        raise LakeError(f"{file} was not made by Arterial, which needs that name. Move it.")
+    path = _new_place(lake)
+    copy_with_log(file, path)
+    file.with_name(f"{file.name}.wal").unlink(missing_ok=True)
+    _write_manifest(path, manifests[-1].model_copy(update={"has_analysts_work": True}))
+    return path
 
 
-def comments(table: Table, kind: str) -> str:
-    on_columns = (f'COMMENT ON COLUMN {table.name}."{c.name}" IS {literal(c.description)}' for c in table.columns)
-    return "; ".join([f"COMMENT ON {kind} {table.name} IS {literal(table.description)}", *on_columns])
+def _carry_over(current: Path, manifest: Manifest, path: Path) -> bool:
+    """If analysts have created anything, start the new catalogue as a copy that holds just that.
+
+    If the copy fails, the old catalogue is kept and announced.
+    """
+    try:
+        is_touched = manifest.has_analysts_work or stamp(current) != manifest.stamp
+        if is_touched and own_objects(current, manifest.kinds):
+            copy_with_log(current, path)
+            with duckdb.connect() as db, attached(db, path):
+                drop_all(db, manifest.kinds)
+            return True
+    except duckdb.Error:
+        for file in path.parent.iterdir():
+            file.unlink()
+    return False
 
 
-def _query(table: Table, lake: Lake, contents: Contents, folder: Path) -> str:
+def _rows(table: Table, lake: Lake, contents: Contents, folder: Path) -> str:
     """A table with no stored files gets one beside the catalogue, so that its columns have their types."""
     if table.query:
         return table.query

@@ -19,9 +19,10 @@ class Lineage:
         return [step for step in self.steps if name in (*step.assets, *(table.name for table in step.also))]
 
     def upstream(self, step: Step) -> list[Step]:
-        """The steps that it reads from. One that reads the warehouse reads from all before it."""
+        """The steps that it reads from. One that reads the warehouse follows all before it, by way of the last ones."""
         if "warehouse" in step.parameters:
-            return self.steps[: self.steps.index(step)]
+            before = self.steps[: self.steps.index(step)]
+            return [last for last in before if not any(last in self.upstream(other) for other in before)]
         return list(dict.fromkeys(maker for name in step.inputs for maker in self.makers(name)))
 
     def needed_for(self, name: str) -> list[Step]:
@@ -36,6 +37,11 @@ class Lineage:
             if step in needed:
                 needed.update(self.upstream(step))
         return [step for step in self.steps if step in needed]
+
+    def plan(self, until: str | None) -> list[list[Step]]:
+        """The steps of each phase, of all or of those that one table needs."""
+        wanted = self.needed_for(until) if until else self.steps
+        return [[step for step in steps if step in wanted] for steps in self.phases()]
 
     def phases(self) -> tuple[Sequence[Step], Sequence[Step], Sequence[Step]]:
         """The steps before the daily ones, the daily ones, and those that read many days."""

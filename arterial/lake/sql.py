@@ -19,6 +19,10 @@ def literal(text: str | Path) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def scan(paths: Iterable[Path]) -> str:
     """SQL that reads exactly these files, even under a folder named like a pattern or like `key=value`."""
     exact = (literal("".join(f"[{c}]" if c in "[*?" else c for c in str(path))) for path in paths)

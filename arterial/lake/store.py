@@ -48,6 +48,7 @@ class Failure(BaseModel, frozen=True):
     fingerprint: dict[str, str]
     check: Check
     is_in_settings: bool = False
+    files: list[str] = []  # those to blame
 
 
 class Record(BaseModel, frozen=True):
@@ -153,6 +154,14 @@ class Lake:
 
     def records(self, step: str) -> dict[date | None, Record]:
         return {day: record for day in (None, *self.recorded_days(step)) if (record := self.record(step, day))}
+
+    def recorded_files(self) -> set[str]:
+        """Of every step that was ever run, even one that the city no longer has."""
+        steps = (folder.name for folder in self.root.glob("records/*"))
+        return {file.path for step in steps for record in self.records(step).values() for file in record.files.values()}
+
+    def withdraw(self, step: str, day: date | None) -> None:
+        self._record_path(step, day).unlink(missing_ok=True)
 
     def commit(self, step: str, day: date | None, record: Record) -> None:
         with replacing(self._record_path(step, day)) as draft:

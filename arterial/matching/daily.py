@@ -22,6 +22,7 @@ from arterial.tables.declaration import with_columns
 from arterial.tables.trips import LINK_TRAVERSALS, TRIPS, UNMATCHED_FIXES
 
 _REASONS = (*REASONS, "standing", "lone_fix")
+_OCCUPANCY_HOLDS_S = 1800
 _FIXES = """
     SELECT vehicle_id, trip_id, time, lon, lat, occupied FROM gps_points
     WHERE time >= $start AND time < $end ORDER BY vehicle_id, trip_id, time
@@ -31,8 +32,23 @@ _FIXES = """
 def fixes_around(gps_points: Stored, city: City, day: date, sql: Sql) -> Iterator[pa.Table]:
     """Whole vehicles at a time, from far enough around the day to show any trip that touches it, and its stops."""
     start, end = day_span(day, city.timezone)
-    margin = timedelta(seconds=LONGEST_TRIP_S + city.trips.stop_s + 2 * city.trips.max_gap_s)
-    return whole_groups(sql.chunks(_FIXES, gps_points=gps_points, start=start - margin, end=end + margin), IDS)
+    margin = timedelta(seconds=LONGEST_TRIP_S + _OCCUPANCY_HOLDS_S + city.trips.stop_s + 2 * city.trips.max_gap_s)
+    chunks = sql.chunks(_FIXES, gps_points=gps_points, start=start - margin, end=end + margin)
+    return map(_with_occupancy, whole_groups(chunks, IDS))
+
+
+def _with_occupancy(fixes: pa.Table) -> pa.Table:
+    """A fix that does not say whether its vehicle was occupied is as the last one that did, or else the next."""
+    if fixes["occupied"].null_count in (0, len(fixes)):
+        return fixes
+    series, seconds = np.cumsum(first_of_each(fixes.select(IDS))), read_track(fixes).seconds
+    known = np.flatnonzero(fixes["occupied"].is_valid())
+    before = np.searchsorted(known, np.arange(len(fixes)), "right") - 1
+    guesses = []
+    for other in (known[np.maximum(before, 0)], known[np.minimum(before + 1, len(known) - 1)]):
+        is_near = (series[other] == series) & (np.abs(seconds[other] - seconds) <= _OCCUPANCY_HOLDS_S)
+        guesses.append(fixes["occupied"].take(pa.array(other, mask=~is_near)))
+    return with_columns(fixes, occupied=pc.coalesce(*guesses))
 
 
 def match_day(gps_points: Stored, matcher: Matcher, city: City, day: date, sql: Sql) -> Made:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyogrio
 import shapely
 
-from arterial.city.options import Roads, column_key
+from arterial.city.options import Layer, Roads, column_key
 from arterial.compiled import Array
 from arterial.errors import InputError, SettingsError
 from arterial.network import tags
@@ -26,6 +26,10 @@ _NAMES = {
     "lanes": ("lanes",),
     "name": ("name",),
 }
+# Exports of OpenStreetMap hold every kind of way.
+_NOT_FOR_CARS = (
+    "footway|cycleway|path|steps|bridleway|pedestrian|corridor|platform|elevator|proposed|construction|track.*"
+)
 _ONEWAY = {
     **dict.fromkeys(("yes", "y", "true", "1", "ft", "forward", "是"), "as_drawn"),
     **dict.fromkeys(("no", "n", "false", "0", "b", "both", "reversible", "alternating", "否"), "both"),
@@ -35,9 +39,10 @@ _ONEWAY = {
 
 def read_layer(path: Path, options: Roads) -> Network:
     """A line keeps its `link_id`, or takes its position in the file; one cut in pieces adds `-0`, `-1`, ..."""
-    layer = _load(path, options)
+    layer = load_layer(path, options, "LineString")
     attributes = _attributes(layer, options)
-    lines, feature = _lines(layer, options)
+    is_road = ~attributes["road_class"].str.fullmatch(_NOT_FOR_CARS, case=False)
+    lines, feature = _lines(layer.set_geometry(layer.geometry.where(is_road)), options)
     named = attributes["link_id"].notna().all()
     if not named:
         attributes["link_id"] = layer.index.astype(str)
@@ -56,25 +61,26 @@ def read_layer(path: Path, options: Roads) -> Network:
     return Network(links)
 
 
-def _load(path: Path, options: Roads) -> gpd.GeoDataFrame:
+def load_layer(path: Path, options: Layer, shape: str) -> gpd.GeoDataFrame:
+    """In degrees. Of a file's layers, the one that the options name, or else the only one that holds this shape."""
     try:
         if path.suffix.lower() in (".parquet", ".geoparquet"):
             layer = gpd.read_parquet(path)
         else:
-            layer = gpd.read_file(path, layer=options.layer or _only_line_layer(path), encoding=options.encoding)
+            layer = gpd.read_file(path, layer=options.layer or _only_layer(path, shape), encoding=options.encoding)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ValueError, OSError) as error:
-        raise InputError(f"it cannot be read as a line layer ({error}).") from error
+        raise InputError(f"it cannot be read as a map layer ({error}).") from error
     if not isinstance(layer, gpd.GeoDataFrame):
-        raise InputError("it has no geometry. Save the roads as a GeoPackage, Shapefile, GeoJSON or GeoParquet.")
+        raise InputError("it has no geometry. Save it as a GeoPackage, Shapefile, GeoJSON or GeoParquet.")
     layer = layer.set_crs(options.crs or layer.crs or 4326, allow_override=True)
     return layer.to_crs(4326).reset_index(drop=True)
 
 
-def _only_line_layer(path: Path) -> str | None:
+def _only_layer(path: Path, shape: str) -> str | None:
     layers = pyogrio.list_layers(path)
-    names = [name for name, kind in layers if kind and ("LineString" in kind or kind == "Unknown")]
+    names = [name for name, kind in layers if kind and (shape in kind or kind == "Unknown")]
     if len(names) > 1:
-        raise SettingsError(f"it has several line layers: {', '.join(names)}. Set `layer` to one of them.")
+        raise SettingsError(f"it has several layers: {', '.join(names)}. Set `layer` to one of them.")
     return names[0] if names else None
 
 

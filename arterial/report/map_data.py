@@ -11,7 +11,7 @@ import shapely
 
 from arterial.compiled import Array
 from arterial.network.projection import Projection
-from arterial.report.queries import MIN_VEHICLES, table_names
+from arterial.report.queries import IN_PERIOD, MIN_VEHICLES, table_names
 
 MAX_LINES = 150_000  # of links with speeds, the busiest; and as many of the others, the longest
 _DETAIL_M = 2.0
@@ -34,7 +34,7 @@ _SPEEDS = f"""
 """
 _PICKUPS = f"""
     SELECT st_aswkb(any_value(geometry)) AS wkb, count(*) AS count FROM rides JOIN cells ON cell = origin_cell
-    WHERE day >= (SELECT first_day FROM period)
+    WHERE {IN_PERIOD}
     GROUP BY cell HAVING count(DISTINCT coalesce(vehicle_id, given_trip_id)) >= {MIN_VEHICLES} ORDER BY cell
 """
 

@@ -25,17 +25,28 @@ def write_report(city: City, warehouse: Path) -> None:
     pages.filters.update(number=_number, percent=_percent, short=_short, day=_day)
     facts = {"MIN_VEHICLES": MIN_VEHICLES, "DAYS_SHOWN": DAYS_SHOWN, "WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT}
     pages.globals.update(facts)
-    html = pages.get_template("report.html").render(city=city, map=drawn, charts=_charts(figures), **figures)
+    html = pages.get_template("report.html").render(
+        city=city, credit=_credit(city), map=drawn, charts=_charts(figures), **figures
+    )
     with replacing(city.folder / REPORT) as draft:
         draft.write_text(html, "utf-8")
 
 
+def _credit(city: City) -> str:
+    is_osm = city.roads and (".osm" in city.roads.path.lower() or city.roads.path.lower().endswith(".pbf"))
+    is_owed = is_osm and "OpenStreetMap" not in (city.credit or "")
+    return (city.credit or "") + (" Streets © OpenStreetMap contributors, ODbL." if is_owed else "")
+
+
 def _charts(figures: Figures) -> dict[str, Any]:
     made: dict[str, Any] = {"sources": {}}
-    if figures["hours"]:
-        by_type = groupby(figures["hours"], lambda row: "Weekends" if row["is_weekend"] else "Weekdays")
-        speeds = {name: {row["hour"]: row["kmh"] for row in rows} for name, rows in by_type}
-        made["hours"] = charts.Chart([f"{hour:02}:00" for hour in range(24)], speeds, is_stacked=False)
+    for name, value in (("hours", "kmh"), ("index_hours", "index")):
+        if figures[name]:
+            by_type = groupby(figures[name], lambda row: "Weekends" if row["is_weekend"] else "Weekdays")
+            series = {kind: {row["hour"]: row[value] for row in rows} for kind, rows in by_type}
+            made[name] = charts.Chart([f"{hour:02}:00" for hour in range(24)], series, is_stacked=False)
+    if figures["index_days"]:
+        made["index_days"] = charts.by_day({"Index": {row["day"]: row["index"] for row in figures["index_days"]}})
     if figures["covered_days"]:
         made["coverage"] = charts.by_day({"km observed": {row["day"]: row["km"] for row in figures["covered_days"]}})
     if figures["qualities"]:

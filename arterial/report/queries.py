@@ -9,32 +9,32 @@ import duckdb
 
 MIN_VEHICLES = 3  # on a link or in a cell before it is shown, so that nobody's own route is
 DAYS_SHOWN = 366
+IN_PERIOD = "day BETWEEN (SELECT first_day FROM period) AND (SELECT last_day FROM period)"
 
 _SETUP = {
+    # Days in the future come from a wrong clock, unless there are no others.
     "row_counts": f"""
         CREATE TEMP TABLE period AS
         SELECT min(day) AS first_day, max(day) AS last_day, count(*) AS day_count
-        FROM (SELECT DISTINCT day FROM row_counts WHERE rows_kept > 0 ORDER BY day DESC LIMIT {DAYS_SHOWN})
+        FROM (
+            SELECT DISTINCT day FROM row_counts WHERE rows_kept > 0
+            QUALIFY day <= current_date + 1 OR min(day) OVER () > current_date + 1
+            ORDER BY day DESC LIMIT {DAYS_SHOWN}
+        )
     """,
-    # Local time is slow to work out, so it is worked out once a slot.
+    "congestion_by_hour": f"CREATE TEMP TABLE area_hours AS FROM congestion_by_hour WHERE {IN_PERIOD}",
     "observed_speeds": f"""
-        CREATE TEMP TABLE slots AS
-        SELECT slot, local::DATE AS day, hour(local) AS hour, isodow(local) >= 6 AS is_weekend
-        FROM (SELECT slot, local_time(slot) AS local FROM (SELECT DISTINCT slot FROM observed_speeds))
-        WHERE local >= (SELECT first_day FROM period);
-
         CREATE TEMP TABLE link_hours AS
-        SELECT link_id, hour, is_weekend, sum(driven_m) AS driven_m, sum(driven_s) AS driven_s,
+        SELECT link_id, hour, isodow(day) >= 6 AS is_weekend, sum(driven_m) AS driven_m, sum(driven_s) AS driven_s,
             sum(sample_count)::BIGINT AS sample_count
-        FROM observed_speeds JOIN slots USING (slot) GROUP BY ALL;
+        FROM observed_speeds WHERE {IN_PERIOD} GROUP BY ALL;
 
         CREATE TEMP TABLE shown_links AS
         SELECT link_id FROM link_traversals JOIN trips USING (trip_id)
-        WHERE day >= (SELECT first_day FROM period) AND occupied IS NOT false
+        WHERE {IN_PERIOD} AND occupied IS NOT false
         GROUP BY link_id HAVING count(DISTINCT hash(coalesce(vehicle_id, given_trip_id))) >= {MIN_VEHICLES}
     """,
 }
-_IN_PERIOD = "day >= (SELECT first_day FROM period)"
 _KMH = "sum(driven_m) / sum(driven_s) * 3.6"
 
 _QUERIES = {
@@ -73,7 +73,7 @@ _QUERIES = {
             )
             SELECT source, day, sum(rows_kept) AS kept, sum(rows_rejected) AS rejected,
                 any_value(main_rule) AS main_rule
-            FROM row_counts LEFT JOIN by_rule USING (source, day) WHERE {_IN_PERIOD} GROUP BY ALL
+            FROM row_counts LEFT JOIN by_rule USING (source, day) WHERE {IN_PERIOD} GROUP BY ALL
             ORDER BY source, day""",
     },
     "trips": {
@@ -81,13 +81,36 @@ _QUERIES = {
             SELECT count(*) AS count, sum(length_m) / 1000 AS km, avg((part_count = 1)::INT) AS whole,
                 sum(matched_fix_count) / sum(fix_count) AS matched, median(quality) AS quality,
                 sum(length_m) / nullif(sum(gps_length_m), 0) AS ratio
-            FROM trips WHERE {_IN_PERIOD} HAVING count(*) > 0""",
+            FROM trips WHERE {IN_PERIOD} HAVING count(*) > 0""",
         "qualities": f"""
             SELECT least(floor(quality * 20), 19)::INT AS bin, count(*) AS count FROM trips
-            WHERE {_IN_PERIOD} GROUP BY bin""",
+            WHERE {IN_PERIOD} GROUP BY bin""",
         "reasons": """
             SELECT reason, count(*) AS count, count(*) / (SELECT count(*) FROM gps_points) AS share
             FROM unmatched_fixes GROUP BY reason ORDER BY count DESC, reason""",
+    },
+    "congestion_by_day": {
+        "grades": "FROM congestion_grades ORDER BY from_index",
+        "index_days": (
+            "SELECT day, sum(driven_s) / sum(free_flow_s) AS index FROM area_hours WHERE kind = 'city' GROUP BY day"
+        ),
+        "index_hours": """
+            SELECT isodow(day) >= 6 AS is_weekend, hour, sum(driven_s) / sum(free_flow_s) AS index FROM area_hours
+            WHERE kind = 'city' GROUP BY ALL HAVING sum(sample_count) >= 30 ORDER BY ALL""",
+        "areas": """
+            WITH by_hour AS (
+                SELECT kind, area, hour, sum(driven_s) / sum(free_flow_s) AS index FROM area_hours
+                WHERE isodow(day) < 6 GROUP BY ALL HAVING sum(sample_count) >= 30
+            ), worst AS (SELECT kind, area, max_by(hour, index) AS hour, max(index) AS worst FROM by_hour GROUP BY ALL),
+            by_day AS (
+                SELECT kind, area, day, sum(driven_s) AS driven_s, sum(free_flow_s) AS free_flow_s,
+                    sum(sample_count) AS sample_count, day = max(day) OVER () AND sum(sample_count) >= 30 AS is_latest
+                FROM area_hours GROUP BY kind, area, day
+            )
+            SELECT kind, area, sum(driven_s) / sum(free_flow_s) AS index, any_value(hour) AS hour,
+                any_value(worst) AS worst, max(driven_s / free_flow_s) FILTER (is_latest) AS latest
+            FROM by_day LEFT JOIN worst USING (kind, area) GROUP BY kind, area HAVING sum(sample_count) >= 30
+            ORDER BY kind <> 'city', index DESC LIMIT 60""",
     },
     "observed_speeds": {
         "speed": f"SELECT {_KMH} AS kmh, sum(sample_count) AS sample_count FROM link_hours HAVING count(*) > 0",
@@ -104,9 +127,9 @@ _QUERIES = {
                 sum(length_m * coalesce(hours >= 12, false)::INT) / sum(length_m) AS well_seen
             FROM (SELECT *, coalesce(replace(road_class, '_link', ''), 'no class') AS kind FROM links)
             LEFT JOIN seen USING (link_id) GROUP BY ROLLUP (kind) ORDER BY grouping(kind) DESC, km DESC LIMIT 13""",
-        "covered_days": """
+        "covered_days": f"""
             SELECT day, sum(length_m) / 1000 AS km
-            FROM (SELECT DISTINCT day, link_id FROM observed_speeds JOIN slots USING (slot)) JOIN links USING (link_id)
+            FROM (SELECT DISTINCT day, link_id FROM observed_speeds WHERE {IN_PERIOD}) JOIN links USING (link_id)
             GROUP BY day ORDER BY day""",
         "busiest": f"""
             WITH by_hour AS (

@@ -90,7 +90,8 @@ def clean_day(
         yield cleaner.table, with_columns(kept, **cleaner.derive(kept))
 
     if cause := cleaner.breach(ledger.rejected, ledger.row_count) or ledger.excess(max_rejected_share):
-        raise ContractError(f"{source.name} on {day}: {cause} {ledger.examples()}".strip(), dict(ledger.rejected))
+        message = f"{source.name} on {day}: {cause} {ledger.examples()}".strip()
+        raise ContractError(message, dict(ledger.rejected), ledger.bad_files(max_rejected_share))
     yield from ledger.close()
 
 
@@ -110,7 +111,7 @@ class _Ledger:
     def __init__(self, source: str, day: date, rules: Sequence[Rule]) -> None:
         self._source, self._day, self._rules = source, day, {rule.name: rule for rule in rules}
         self.rejected, self._values = Counter[str](), Counter[str]()
-        self._read, self._lost = Counter[str](), Counter[str]()  # by file
+        self._read, self._lost, self._counted = Counter[str](), Counter[str](), Counter[str]()  # by file
         self._examples: dict[str, list[str]] = defaultdict(list)
 
     @property
@@ -121,7 +122,9 @@ class _Ledger:
         rejected = self._stamped(
             rows.filter(broken != _KEPT), rule=pa.array(list(self._rules)).take(broken[broken != _KEPT])
         )
+        counting = pa.array([name for name, rule in self._rules.items() if rule.counts_toward_breach])
         for counter, column in (
+            (self._counted, rejected["file"].filter(pc.is_in(rejected["rule"], counting))),
             (self._read, rows["file"]),
             (self._lost, rejected["file"]),
             (self.rejected, rejected["rule"]),
@@ -138,13 +141,16 @@ class _Ledger:
         return self._stamped(rows, value=value, rule=rule.name, column_name=rule.test.column)
 
     def excess(self, max_share: float) -> str | None:
-        counted = sum(count for name, count in self.rejected.items() if self._rules[name].counts_toward_breach)
+        counted = self._counted.total()
         if self.row_count < MIN_ROWS_FOR_SHARE or counted <= max_share * self.row_count:
             return None
         return (
             f"{counted:,} of {self.row_count:,} rows break a rule, more than `max_rejected_share` ({max_share:g}) "
             f"allows."
         )
+
+    def bad_files(self, max_share: float) -> list[str]:
+        return sorted(file for file, count in self._counted.items() if count > max_share * self._read[file])
 
     def examples(self) -> str:
         """The three rules that rejected most, those that count toward a breach first."""

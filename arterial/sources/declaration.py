@@ -20,6 +20,7 @@ class Source:
     name: str
     columns: tuple[Column, ...]
     series: tuple[str, ...]
+    clean_name: str  # of its clean table, and of the asset that makes it
 
     def check_settings(self, city: City) -> None:
         names = [column.name for column in self.columns]

@@ -17,10 +17,11 @@ GPS = Source(
         Column("occupied", "BOOLEAN", "Whether the vehicle carried a passenger.", required=False),
     ),
     series=("vehicle_id", "trip_id"),
+    clean_name="gps_points",
 )
 
 GPS_POINTS = Table(
-    "gps_points",
+    GPS.clean_name,
     "Every GPS fix that passed the cleaning rules.",
     (
         *GPS.columns,

@@ -49,8 +49,12 @@ class GpsCleaner:
         self.rules: Sequence[Rule] = [
             swapped,
             Rule("off_map", "It lies outside the road map, or at 0, 0.", place, counts_toward_breach=False),
+            Rule("repeat", "Another row has its vehicle there in that second.", place, counts_toward_breach=False),
             Rule(
-                "repeat", "Another row has its vehicle in that place at that time.", place, counts_toward_breach=False
+                "same_minute",
+                "Another row has its vehicle elsewhere in that minute, and neither has seconds.",
+                place,
+                "Export the times with their seconds, which spreadsheets drop.",
             ),
             Rule(
                 "jump",
@@ -76,10 +80,13 @@ class GpsCleaner:
             Track(*(values[usable] for values in track)), series[usable], self._city.cleaning.max_speed_kmh
         )
         usable = usable[jump_kmh[usable] <= self._city.cleaning.max_speed_kmh]
-        is_repeat[usable] = _as_before(series[usable], track.seconds[usable])
+        is_tied = np.zeros(len(rows), bool)
+        is_tied[usable] = _as_before(series[usable], track.seconds[usable])
+        has_seconds = np.bincount(series, np.round(track.seconds, 3) % 60 > 0) > 0
+        is_repeat |= is_tied & has_seconds[series]  # two fixes within one second
 
-        rule = np.select([~on_map & is_swapped, ~on_map, is_repeat], [0, 1, 2], -1)
-        misplaced = pa.array(["swapped", "off_map", "repeat"]).take(pa.array(rule, mask=rule < 0))
+        rule = np.select([~on_map & is_swapped, ~on_map, is_repeat, is_tied], [0, 1, 2, 3], -1)
+        misplaced = pa.array(["swapped", "off_map", "repeat", "same_minute"]).take(pa.array(rule, mask=rule < 0))
         return {"misplaced": misplaced, "jump_kmh": pa.array(jump_kmh)}
 
     def derive(self, kept: pa.Table) -> dict[str, pa.Array]:

@@ -6,6 +6,7 @@ Once a file is rotated away, its raw rows are the only copy, and this index is t
 import glob
 import hashlib
 import os
+import time
 from collections import defaultdict
 from datetime import date, datetime
 from functools import lru_cache
@@ -29,6 +30,21 @@ class Found(NamedTuple):
     name: str  # relative to the city's folder, if it lies within
     stat: tuple[int, int]  # size, and time of last change
     options: Files
+    is_settled: bool
+
+
+class DayOfFile(BaseModel):
+    count: int = 0
+    version: str = ""  # a digest of its rows
+    values: str = ""  # and of their values alone, whichever file and row they stand in
+
+
+class Forgotten(BaseModel):
+    """A day of a file that is not to be read again, from the same bytes or as the same values."""
+
+    day: date
+    content: str
+    values: str
 
 
 class Member(BaseModel):
@@ -43,19 +59,28 @@ class RawFile(BaseModel):
     place: str | None  # None once another file has taken its path
     pattern: str
     label: str
+    has_id_in_name: bool = False
     stat: tuple[int, int]
     content: str
     reading: str  # a digest of the options that it was read with
     error: str | None = None  # if so, the rest describes the last version that could be read
     data: DataFile | None = None
     members: dict[str, Member] = {}
-    days: dict[date, tuple[int, str]] = {}  # the count and the digest of each day's rows
+    days: dict[date, DayOfFile] = {}
     rows: str = ""  # a digest of its rows that a new name or another compression does not change
 
 
 class Index(BaseModel):
     timezone: str = ""
     files: list[RawFile] = []
+    forgotten: list[Forgotten] = []
+
+    def forgotten_days(self, file: RawFile) -> set[date]:
+        return {
+            gone.day
+            for gone in self.forgotten
+            if gone.day in file.days and (gone.content == file.content or gone.values == file.days[gone.day].values)
+        }
 
 
 def find_files(city: City, options: Files) -> list[Found]:
@@ -69,8 +94,15 @@ def find_files(city: City, options: Files) -> list[Found]:
         is_own = name.parts[0] in ("city.toml", "warehouse.duckdb", "warehouse.duckdb.wal", "report")
         if path.is_file() and (path == whole or (is_data(path.name) and not is_own)):
             stat = path.stat()
-            found.append(Found(path, name.as_posix(), (stat.st_size, stat.st_mtime_ns), options))
+            found.append(
+                Found(path, name.as_posix(), (stat.st_size, stat.st_mtime_ns), options, is_settled(city, stat))
+            )
     return found
+
+
+def is_settled(city: City, stat: os.stat_result) -> bool:
+    """A time far ahead comes from another machine's wrong clock, and would never settle."""
+    return city.cutoff is None or not city.cutoff < stat.st_mtime < time.time() + 300
 
 
 def present_files(city: City, source: Source) -> list[Found]:
@@ -87,27 +119,37 @@ def place_of(name: str, lake: Lake) -> str:
 
 def files_state(city: City, lake: Lake, source: Source) -> object:
     """Changes whenever there is something to read."""
-    lost = [file.data for file in load_index(lake, source).files if file.data and not lake.holds(file.data)]
-    return [(file.name, file.stat) for file in present_files(city, source)], lost
+    index, stats = load_index(lake, source), []
+    read = {file.place: file.stat for file in index.files}
+    for file in present_files(city, source):
+        if stat := file.stat if file.is_settled else read and read.get(place_of(file.name, lake)):
+            stats.append((file.name, stat))
+    return stats, [file.data for file in index.files if file.data and not lake.holds(file.data)], len(index.forgotten)
 
 
 def load_index(lake: Lake, source: Source) -> Index:
     """Callers share the result, so they copy it before changing it."""
-    return _load(*_identity(lake, source))
+    return _load(*_identity(lake, source.name))
+
+
+def stored_raw_files(lake: Lake) -> list[str]:
+    """Of every source that was ever read, even one that the city no longer has."""
+    indexes = (_load(*_identity(lake, path.stem)) for path in lake.root.glob("raw/*.json"))
+    return [file.data.path for index in indexes for file in index.files if file.data]
 
 
 def save_index(lake: Lake, source: Source, index: Index) -> None:
-    with replacing(_identity(lake, source)[0]) as draft:
+    with replacing(_identity(lake, source.name)[0]) as draft:
         draft.write_text(index.model_dump_json())
 
 
 def rows_by_day(lake: Lake, source: Source) -> dict[date, Stored]:
     """The files that hold each day's rows. They hold other days' too."""
-    return _by_day(lake.root, source, _identity(lake, source))
+    return _by_day(lake.root, source, _identity(lake, source.name))
 
 
-def _identity(lake: Lake, source: Source) -> tuple[Path, tuple[int, ...]]:
-    path = lake.root / "raw" / f"{source.name}.json"
+def _identity(lake: Lake, source: str) -> tuple[Path, tuple[int, ...]]:
+    path = lake.root / "raw" / f"{source}.json"
     stat = path.stat() if path.exists() else None
     return path, (stat.st_ino, stat.st_mtime_ns, stat.st_size) if stat else ()
 
@@ -126,9 +168,9 @@ def _load(path: Path, version: tuple[int, ...]) -> Index:
 def _by_day(root: Path, source: Source, identity: tuple[Path, tuple[int, ...]]) -> dict[date, Stored]:
     parts = defaultdict(list)
     for file in _load(*identity).files:
-        for day, (count, version) in file.days.items():
+        for day, part in file.days.items():
             if file.data:
-                parts[day].append((root / file.data.path, count, version))
+                parts[day].append((root / file.data.path, part.count, part.version))
     stored = {}
     for day, listed in parts.items():
         paths, counts, versions = zip(*listed, strict=True)

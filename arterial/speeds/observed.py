@@ -16,7 +16,11 @@ from arterial.lake.store import Stored
 # Parked time is in no trip. A vacant taxi crawls along the kerb, so it says little about the traffic. And less than
 # half a link, at a trip's end, is mostly the pulling away or drawing up.
 _GPS_SPEEDS = """
-    WITH traversals AS (
+    WITH slots AS (
+        SELECT range AS slot_number, make_timestamptz(epoch_us($start) + range * $slot_us) AS slot,
+            hour(timezone($timezone, slot)) AS hour
+        FROM range(26 * 3600000000 // $slot_us)
+    ), traversals AS (
         SELECT trip_id, link_id, driven_m, (epoch_us(left_at) - epoch_us(entered_at)) / 1e6 AS driven_s,
             (epoch_us(entered_at) + epoch_us(left_at)) // 2 - epoch_us($start) AS into_day_us
         FROM link_traversals WHERE left_at >= $start AND entered_at < $end
@@ -33,9 +37,9 @@ _GPS_SPEEDS = """
                 sum((driven_s * 1e6)::BIGINT)::DOUBLE / 1e6 AS driven_s
         FROM telling GROUP BY ALL
     )
-    SELECT link_id, make_timestamptz(epoch_us($start) + slot_number * $slot_us) AS slot, 'gps' AS source,
-        driven_m / driven_s * 3.6 AS speed_kmh, sample_count, driven_m, driven_s
-    FROM summed WHERE driven_m > 0 ORDER BY link_id, slot_number
+    SELECT link_id, slot, 'gps' AS source, driven_m / driven_s * 3.6 AS speed_kmh, sample_count, driven_m, driven_s,
+        $day AS day, hour
+    FROM summed JOIN slots USING (slot_number) WHERE driven_m > 0 ORDER BY link_id, slot_number
 """
 
 
@@ -49,6 +53,8 @@ def gps_speeds(
         link_traversals=link_traversals,
         trips=trips,
         links=links,
+        day=day,
+        timezone=city.timezone,
         start=start,
         end=end,
         slot_us=city.speeds.slot_minutes * 60 * 10**6,

@@ -3,6 +3,7 @@
 from arterial.tables.declaration import Column
 
 DAY = Column("day", "DATE", "The city's local day.")
+HOUR = Column("hour", "INTEGER", "The hour of that day on the city's clock, from 0 to 23.")
 SOURCE = Column("source", "VARCHAR", "The source's key in city.toml.")
 FILE = Column("file", "VARCHAR", "The file, or `archive/member`. An id in its name is replaced by the id's hash.")
 ROW_NUMBER = Column(

@@ -52,6 +52,7 @@ class Table:
     columns: tuple[Column, ...]
     key: tuple[str, ...] = ()
     query: str | None = None
+    parameters: str | None = None  # of the query, which make it a table macro
     repeats_daily: bool = False  # days store the same rows again, and the warehouse shows each once
 
     @cached_property

@@ -17,7 +17,8 @@ def data_dictionary(tables: Iterable[Table]) -> str:
     parts = [_HEAD, " · ".join(f"[{table.name}](#{table.name})" for table in listed), ""]
     for table in listed:
         key = f" One row for each {', '.join(f'`{name}`' for name in table.key)}." if table.key else ""
-        parts += [f"## {table.name}\n\n{table.description}{key}\n", "| column | type | meaning |\n|---|---|---|"]
+        call = f"A table macro: `FROM {table.name}({table.parameters})`. " if table.parameters else ""
+        parts += [f"## {table.name}\n\n{call}{table.description}{key}\n", "| column | type | meaning |\n|---|---|---|"]
         parts += [
             f"| `{c.name}` | {c.type}{'' if c.required else ' or NULL'} | {c.description} |" for c in table.columns
         ]

@@ -1,6 +1,6 @@
 """Speeds on links."""
 
-from arterial.tables.columns import LINK_ID, SLOT, SOURCE
+from arterial.tables.columns import DAY, HOUR, LINK_ID, SLOT, SOURCE
 from arterial.tables.declaration import Column, Table
 
 OBSERVED_SPEEDS = Table(
@@ -14,6 +14,8 @@ OBSERVED_SPEEDS = Table(
         Column("sample_count", "INTEGER", "The traversals behind it."),
         Column("driven_m", "DOUBLE", "The metres that they drove."),
         Column("driven_s", "DOUBLE", "The seconds that they took."),
+        DAY,
+        HOUR,
     ),
     key=("link_id", "slot", "source"),
 )

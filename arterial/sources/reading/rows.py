@@ -21,6 +21,7 @@ from arterial.sources.reading.clock import Mask, local_days, read_clock, which_p
 from arterial.sources.reading.columns import POLYLINE, evaluate, origins, pick_columns
 from arterial.sources.reading.delimited import Block, read_delimited
 from arterial.sources.reading.members import DAMAGE, members
+from arterial.sources.reading.names import NameMask
 from arterial.sources.reading.times import NO_TIME, TimeReader
 from arterial.tables.declaration import with_columns
 
@@ -34,6 +35,7 @@ class FileReader:
 
     def __init__(self, source: Source, options: Files, timezone: str, key: bytes) -> None:
         self.source, self.options, self.timezone, self.key = source, options, timezone, key
+        self.names = NameMask(source, options, key)
         self.labels: list[str] = []
 
     def read(self, path: Path, name: str) -> Iterator[pa.Table]:
@@ -42,25 +44,10 @@ class FileReader:
                 try:
                     yield from _TableReader(self, f"{name}/{member}" if member else name).read(stream)
                 except InputError as error:
-                    raise InputError(f"in {self.mask(member)}, {error}" if member else str(error)) from None
+                    raise InputError(f"in {self.names.mask(member)}, {error}" if member else str(error)) from None
         except (*DAMAGE, pa.ArrowException) as error:
-            cause = error.strerror if isinstance(error, OSError) and error.strerror else self.mask(str(error))
+            cause = error.strerror if isinstance(error, OSError) and error.strerror else self.names.mask(str(error))
             raise InputError(f"it is cut short, damaged or closed to this user ({cause}). Copy it again.") from None
-
-    def mask(self, name: str, ids: tuple[str, ...] = ()) -> str:
-        """`name` with hashes in place of these ids, and of those that the settings take from a file's name."""
-        if self.options.keep_ids:
-            return name
-        for column in self.source.columns:
-            pattern = self.options.columns[column.name].file_name if column.name in self.options.columns else None
-            folder, slash, last = name.rpartition("/")
-            for start, text in ((folder + slash, last), ("", name)):
-                if pattern and column.is_personal and (found := re.search(pattern, text)) and found[1]:
-                    return start + text.replace(found[1], values.keyed_hash(found[1], self.key))
-        for value in ids:
-            before, after = (r"\d" if end.isdigit() else r"[^\W\d_]" for end in (value[0], value[-1]))
-            name = re.sub(rf"(?<!{before}){re.escape(value)}(?!{after})", values.keyed_hash(value, self.key), name)
-        return name
 
 
 class _TableReader:
@@ -73,13 +60,15 @@ class _TableReader:
 
     def read(self, stream: IO[bytes]) -> Iterator[pa.Table]:
         for block in self._blocks(stream):
+            if len(block.cells) and not self._label:
+                self._file.names.learn(block.cells)
+                self._label = self._file.names.mask(self._name)
             picked = pick_columns(block.cells, self._source, self._options, self._name)
             if len(block.cells):
-                self._label = self._label or self._labelled(picked)
                 yield self._filed(self._rows(block, picked))
         if self._near_repeat:
             yield self._filed(self._in_repeated_hour(pa.concat_tables(self._near_repeat)))
-        self._file.labels.append(self._label or self._file.mask(self._name))
+        self._file.labels.append(self._label or self._file.names.mask(self._name))
 
     def _blocks(self, stream: IO[bytes]) -> Iterator[Block]:
         if self._name.lower().endswith((".parquet", ".pq", ".parq")):
@@ -89,12 +78,6 @@ class _TableReader:
         else:
             wanted = [origin.name for origin in origins(self._source, self._options).values() if origin.name]
             yield from read_delimited(stream, self._options, wanted)
-
-    def _labelled(self, picked: dict[str, pa.Array]) -> str:
-        """A file of one vehicle is often named after it."""
-        personal = [column.name for column in self._source.columns if column.is_personal and column.name in picked]
-        distinct = [values.text(picked[name].unique()).drop_null().to_pylist() for name in personal]
-        return self._file.mask(self._name, tuple(ids[0] for ids in distinct if len(ids) == 1))
 
     def _rows(self, block: Block, picked: dict[str, pa.Array]) -> pa.Table:
         count, options = len(block.cells), self._options

@@ -1,0 +1,57 @@
+"""Removing raw rows on purpose.
+
+The user's file is left alone, so the index remembers not to take them from it again.
+"""
+
+from dataclasses import dataclass
+from datetime import date
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import duckdb
+
+from arterial.city.settings import City
+from arterial.lake.sql import Sql
+from arterial.lake.store import Lake
+from arterial.sources.declaration import Source
+from arterial.sources.index import Forgotten, RawFile, load_index, place_of, save_index
+from arterial.sources.raw_rows import RawRows
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Rows of these files, or with none named of all, on these days."""
+
+    names: tuple[str, ...] = ()
+    first: date = date.min
+    last: date = date.max
+
+    def days_of(self, file: RawFile, city: City, lake: Lake) -> list[date]:
+        if self.names and not any(_is_named(file, name, city, lake) for name in self.names):
+            return []
+        return [day for day in file.days if self.first <= day <= self.last]
+
+
+def rows_chosen(source: Source, city: City, lake: Lake, choice: Choice) -> dict[str, dict[date, int]]:
+    """By file and day."""
+    days = ((file, choice.days_of(file, city, lake)) for file in load_index(lake, source).files)
+    return {file.label: {day: file.days[day].count for day in chosen} for file, chosen in days if chosen}
+
+
+def forget_rows(source: Source, city: City, lake: Lake, choice: Choice) -> None:
+    with lake.lock(source.raw.name), duckdb.connect() as db:
+        index = load_index(lake, source).model_copy(deep=True)
+        rows = RawRows(source, index.timezone, lake, Sql(db, lake))
+        for number, file in enumerate(index.files):
+            days = choice.days_of(file, city, lake)
+            index.forgotten += [Forgotten(day=day, content=file.content, values=file.days[day].values) for day in days]
+            index.files[number] = rows.without_days(file, days)
+        save_index(lake, source, index)
+
+
+def _is_named(file: RawFile, name: str, city: City, lake: Lake) -> bool:
+    """As `source_files` shows it, by a pattern, or by its path from here or from the city's folder."""
+    paths = [Path(name).absolute(), city.folder / name]
+    names = {str(path.relative_to(city.folder) if path.is_relative_to(city.folder) else path) for path in paths}
+    is_labelled = any(file.label == other or fnmatchcase(file.label, other) for other in names)
+    return is_labelled or file.place in {place_of(other, lake) for other in names}

@@ -1,0 +1,1 @@
+"""Getting answers and files out of the published warehouse."""
