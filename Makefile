@@ -17,7 +17,7 @@ test: install
 	$(BIN)/pytest -n 2
 
 benchmark: install
-	$(INSTALL) -c requirements.lock -e '.[benchmark]'
+	$(INSTALL) -c requirements.lock -e ".[benchmark]"
 	$(BIN)/python -m benchmarks
 
 install: .venv/installed

@@ -1,6 +1,12 @@
 telemetry:
   enabled: false
 
+nux:
+  enabled: false
+
+run_queue:
+  dequeue_interval_seconds: 1
+
 # The file sensor looks every ten seconds.
 retention:
   sensor:

@@ -21,6 +21,25 @@ def example(name, folder):
     return folder
 
 
+def san_francisco_fixes(db):
+    """All the cabs' rows, as the table `fixes`."""
+    db.execute(
+        f"""CREATE TABLE fixes AS SELECT dense_rank() OVER (ORDER BY filename) AS cab, time, lon, lat, occupied
+        FROM read_csv('{DATA}/sf-cabspotting/cabs/*.gz', names = [lat, lon, occupied, time], sep = ' ', filename =
+        true)"""
+    )
+
+
+def san_francisco_with_files(folder, more=""):
+    """The example's map, with `gps/*` as its GPS files. Returns that folder."""
+    settings = example("san-francisco", folder) / "city.toml"
+    settings.write_text(
+        settings.read_text().partition("[[gps]]")[0] + f'[[gps]]\npath = "gps/*"\nmax_silence_hours = 0\n{more}'
+    )
+    (folder / "gps").mkdir()
+    return folder / "gps"
+
+
 def porto_network():
     return arterial.read_network(DATA / "porto-taxi/porto_portugal.osm.pbf")
 

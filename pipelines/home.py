@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
 from importlib.util import find_spec
 from pathlib import Path
 
+import dagster as dg
+
 from arterial.city.settings import City, expand
-from arterial.errors import SettingsError
+from arterial.errors import LakeError, SettingsError
 from arterial.lake.store import Lake, replacing
 
 CITY_VARIABLE = "ARTERIAL_CITY"
@@ -34,7 +37,8 @@ def dagster_home(city: City) -> Path:
     more: dict[str, object] = {"event_log_storage": log}
     if city.cluster:
         require_cluster_extra()
-        os.environ[_STORAGE_VARIABLE] = expand(city.cluster.storage)
+        # SQLAlchemy's default driver is not the one that Dagster installs.
+        os.environ[_STORAGE_VARIABLE] = re.sub("^postgres(ql)?:", "postgresql+psycopg2:", expand(city.cluster.storage))
         more = {
             "storage": {"postgres": {"postgres_url": {"env": _STORAGE_VARIABLE}}},
             "concurrency": {"runs": {"max_concurrent_runs": city.cluster.max_runs}},
@@ -45,3 +49,13 @@ def dagster_home(city: City) -> Path:
         with replacing(file) as draft:
             draft.write_text(settings, "utf-8")
     return home
+
+
+def open_history(city: City) -> dg.DagsterInstance:
+    home = dagster_home(city)
+    try:
+        return dg.DagsterInstance.from_config(str(home))
+    except Exception as error:  # of SQLite, of PostgreSQL or of Dagster
+        remedy = "Check `storage` in [cluster]." if city.cluster else f"Delete {home}: it holds no data, only history."
+        cause = str(error.__cause__ or error).splitlines()[0]
+        raise LakeError(f"Dagster's history cannot be opened ({cause}). {remedy}") from error

@@ -10,7 +10,7 @@ from arterial.city.settings import City
 from arterial.lake.builder import Builder, State
 from assets.events import materializations
 from assets.lineage import city_lineage
-from pipelines.home import dagster_home
+from pipelines.home import open_history
 from pipelines.jobs import asset_definitions
 
 _WORTH_A_RUN = timedelta(days=15)  # of fresh days between stale ones: reporting fewer is cheaper than a second run
@@ -24,7 +24,7 @@ def run_stale(city: City, stale: list[State]) -> None:
     keys = [dg.AssetKey(name) for step in dict.fromkeys(state.step for state in stale) for name in step.assets]
     definitions = asset_definitions(city)
     job = definitions.resolve_job_def(f"build_{definitions.resolve_assets_def(keys[0]).op.name}")
-    with dg.DagsterInstance.from_config(str(dagster_home(city))) as instance:
+    with open_history(city) as instance:
         _close_killed_runs(city, instance)
         for tags in _ranges(sorted({state.day for state in stale if state.day})) if stale[0].day else [{}]:
             with suppress(dg.Failure):  # what failed is in the lake's records

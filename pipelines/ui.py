@@ -13,7 +13,7 @@ from arterial.city.settings import City, load_city
 from arterial.errors import ArterialError, SettingsError
 from arterial.lake.store import Lake
 from assets.execution import day_partitions
-from pipelines.home import CITY_VARIABLE, dagster_home, shipped
+from pipelines.home import CITY_VARIABLE, dagster_home, open_history, shipped
 
 _TIME_TO_STOP_S = 20
 _LOOK_EVERY_S = 5
@@ -28,9 +28,11 @@ def serve_ui(city: City, host: str, port: int) -> int:
             f"The UI cannot listen on {host}:{port} ({error.strerror}). Choose another --port."
         ) from None
     Lake(city.folder).create()
+    open_history(city).dispose()  # to say plainly if it cannot be opened
     home = dagster_home(city)
     command = [
         sys.executable,
+        "-Wignore:Function `dev_command` is superseded",
         "-m",
         "dagster",
         "dev",

@@ -55,8 +55,9 @@ class Ui:
         return nodes[0]["partitionKeys"] if nodes else []
 
     def backfill(self, days):
-        """The request that the UI's Materialize button makes, for every asset."""
-        assets = [node["assetKey"] for node in self.ask("{ assetNodes { assetKey { path } } }")["assetNodes"]]
+        """The request that the UI's Materialize button makes, for the daily assets."""
+        nodes = self.ask("{ assetNodes { isPartitioned assetKey { path } } }")["assetNodes"]
+        assets = [node["assetKey"] for node in nodes if node["isPartitioned"]]
         query = "mutation($p: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $p) { __typename } }"
         answer = self.ask(query, p={"partitionNames": days, "assetSelection": assets})
         assert answer["launchPartitionBackfill"]["__typename"] == "LaunchBackfillSuccess"

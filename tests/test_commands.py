@@ -4,15 +4,11 @@ import sys
 import dagster as dg
 import pytest
 
-from pipelines.home import dagster_home
+from pipelines.home import open_history
 from pipelines.jobs import asset_definitions
 from tests.towns import a_days_work, arterial, drive
 
 DAYS = ["2024-01-15", "2024-01-16", "2024-01-17"]
-
-
-def history(town):
-    return dg.DagsterInstance.from_config(str(dagster_home(town.city)))
 
 
 def test_run_makes_the_warehouse_the_report_and_the_history_and_then_does_nothing(town, cli):
@@ -21,7 +17,7 @@ def test_run_makes_the_warehouse_the_report_and_the_history_and_then_does_nothin
     assert str(town.folder / "warehouse.duckdb") in result.output
     assert (town.folder / "report/index.html").exists()
     assert town.one("SELECT count(*) FROM trips") == 14
-    with history(town) as instance:
+    with open_history(town.city) as instance:
         assert instance.get_materialized_partitions(dg.AssetKey("observed_speeds")) == set(DAYS)
         runs = instance.get_runs()
         assert {run.status for run in runs} == {dg.DagsterRunStatus.SUCCESS}
@@ -40,7 +36,7 @@ def test_only_day_two_of_three_is_bad(town, cli):
         assert "missing_lon, 60 rows, such as gps/bad.csv row" in result.stderr
     assert town.one("SELECT list(DISTINCT day::VARCHAR ORDER BY day::VARCHAR) FROM trips") == [DAYS[0], DAYS[2]]
     assert "Held back" in (town.folder / "report/index.html").read_text()
-    with history(town) as instance:
+    with open_history(town.city) as instance:
         check = dg.AssetCheckKey(dg.AssetKey("gps_points"), "contract")
         verdicts = instance.event_log_storage.get_asset_check_execution_history(check, 10)
         assert [record.partition for record in verdicts if record.status.value == "FAILED"] == [DAYS[1]]

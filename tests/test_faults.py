@@ -3,14 +3,13 @@
 import resource
 import time
 
-import dagster as dg
 import duckdb
 import pytest
 
 from arterial.lake.store import Lake
 from arterial.lake.tidying import tidy
 from arterial.sources.index import stored_raw_files
-from pipelines.home import dagster_home
+from pipelines.home import open_history
 from tests import faults
 from tests.towns import Town, a_days_work, arterial
 
@@ -39,7 +38,7 @@ def test_runs_that_are_killed_and_then_two_at_once(outcomes, tmp_path):
         assert sum(faults.kill_at_a_write(town.folder, seed, 12) for seed in range(3)) >= 2
         assert [run.wait() for run in [faults.start_run(town.folder), faults.start_run(town.folder)]] == [0, 0]
     assert town.tables() == outcomes[0].tables()
-    with dg.DagsterInstance.from_config(str(dagster_home(town.city))) as history:
+    with open_history(town.city) as history:
         assert all(run.is_finished for run in history.get_runs())
 
 
