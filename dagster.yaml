@@ -12,3 +12,7 @@ retention:
   sensor:
     purge_after_days:
       skipped: 2
+
+# For the terminal. The UI still gets every event.
+python_logs:
+  python_log_level: WARNING

@@ -79,12 +79,9 @@ def backfill(scratch, files):
 
 def sparse_year(scratch):
     city = data.example("porto", scratch / "porto")
-    first = arterial("run", city, "--to", "2013-07-01")
-    rest = arterial("run", city)
-    print(
-        f"Porto: the map, the files and one day take {first}; "
-        f"the other 364 days {rest}, or {rest.wall_s / 364:.3f} s each"
-    )
+    first, one, rest = (arterial("run", city, "--to", day) for day in ("2013-07-01", "2013-07-02", "2014-07-01"))
+    print(f"Porto: the map, the files and a day: {first}; one day more: {one}; the other 363: {rest}")
+    print(f"  each further day: {(rest.wall_s - one.wall_s) / 362:.3f} s")
 
 
 def main():

@@ -126,3 +126,11 @@ def test_loading_the_definitions_imports_nothing_heavy(town):
         "print(sorted({'great_expectations', 'numba', 'geopandas', 'torch', 'lightgbm'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_one_asset_launched_for_a_day_whose_file_is_not_yet_read(town):
+    town.put_days(DAYS[0]).put("late.csv", drive(start="2024-01-20 08:00")).build()
+    job = asset_definitions(town.city).resolve_job_def("build_days")
+    town.put("between.csv", drive(start="2024-01-18 08:00"))
+    assert job.execute_in_process(partition_key="2024-01-18", asset_selection=[dg.AssetKey("observed_speeds")]).success
+    assert town.one("SELECT count(*) FROM observed_speeds WHERE day = '2024-01-18'") == 10

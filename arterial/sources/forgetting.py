@@ -53,5 +53,6 @@ def _is_named(file: RawFile, name: str, city: City, lake: Lake) -> bool:
     """As `source_files` shows it, by a pattern, or by its path from here or from the city's folder."""
     paths = [Path(name).absolute(), city.folder / name]
     names = {str(path.relative_to(city.folder) if path.is_relative_to(city.folder) else path) for path in paths}
-    is_labelled = any(file.label == other or fnmatchcase(file.label, other) for other in names)
+    labels = (file.label, file.label.partition(" (until ")[0])  # a file's name stands for its earlier periods too
+    is_labelled = any(label == other or fnmatchcase(label, other) for other in names for label in labels)
     return is_labelled or file.place in {place_of(other, lake) for other in names}
