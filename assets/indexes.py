@@ -5,7 +5,8 @@ from arterial.lake.sql import Sql
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored
 from arterial.network.files import layer_state
-from arterial.tables.congestion import AREA_LINKS, AREAS, CONGESTION_GRADES, FREE_FLOW_SPEEDS, VIEWS
+from arterial.tables.congestion import AREA_LINKS, AREAS, CONGESTION_GRADES, FREE_FLOW_SPEEDS
+from arterial.tables.questions import VIEWS
 from assets.declare import asset
 
 

@@ -88,9 +88,9 @@ class Builder:
 
     def build_days(self, steps: Sequence[Step], days: Sequence[date | None]) -> Generator[list[State], None, None]:
         """Each day's results, in order. Two days are under way at once, since much of each uses only one core."""
-        for step in dict.fromkeys(need for step in steps for need in self.lineage.needed_for(step.name)):
-            if step.by_day:  # it says which days there are
-                self.build(step)
+        for needed in (needed for step in steps for needed in self.lineage.needed_for(step.name)):
+            if needed.by_day:  # it says which days there are
+                self.build(needed)
         pool = ThreadPoolExecutor(_DAYS_AT_ONCE)
         try:
             yield from pool.map(lambda day: [self.build(step, day) for step in steps], days)

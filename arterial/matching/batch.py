@@ -11,9 +11,7 @@ from arterial.matching.viterbi import MAX_STATES, decode
 
 
 def match_batch(model: Model, fixes: Fixes, starts: Array) -> tuple[Records, Records]:
-    """The traversals and the totals of the trips that begin at each of `starts`, whose last item is the number of
-    fixes.
-    """
+    """Traversals and totals of the trips that begin at each of `starts`, which ends with the number of fixes."""
     longest = int(np.diff(starts).max(initial=0))
     work = Workspace(
         frontier=new_frontier(model.graph),

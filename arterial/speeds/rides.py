@@ -24,9 +24,7 @@ _LONGEST_SILENCE = timedelta(hours=1)  # within one ride, as in a tunnel or beyo
 
 
 def find_rides(gps_points: Stored, city: City, day: date, sql: Sql) -> Made:
-    """A ride is a trip that the file names; failing that, a spell of being occupied; failing that, a move between
-    stops.
-    """
+    """A ride is a trip that the file names, or else a spell of being occupied, or else a move between stops."""
     start, end = (instant.timestamp() for instant in day_span(day, city.timezone))
     cells: set[str] = set()
     for fixes in fixes_around(gps_points, city, day, sql):
