@@ -22,9 +22,10 @@ def areas(links: Stored, banned_turns: Stored, city: City) -> Made:
     return find_areas(city, links, banned_turns)
 
 
-@asset(FREE_FLOW_SPEEDS, also=VIEWS, settings=lambda city: city.congestion.model_dump(exclude={"grades"}))
-def free_flow_speeds(observed_speeds: Stored, links: Stored, areas: Stored, city: City, sql: Sql) -> Made:
-    """It does not read `areas`, but its views do."""
+@asset(
+    FREE_FLOW_SPEEDS, also=VIEWS, after=["areas"], settings=lambda city: city.congestion.model_dump(exclude={"grades"})
+)
+def free_flow_speeds(observed_speeds: Stored, links: Stored, previous: Stored | None, city: City, sql: Sql) -> Made:
     from arterial.speeds.free_flow import free_flow
 
-    yield FREE_FLOW_SPEEDS, free_flow(observed_speeds, links, city, sql)
+    yield FREE_FLOW_SPEEDS, free_flow(observed_speeds, links, previous, city, sql)

@@ -19,6 +19,7 @@ from arterial.sources.freshness import feeds
 from arterial.sources.index import stored_raw_files
 from assets.lineage import city_lineage, city_sources
 from pipelines.alerts import alert
+from pipelines.purging import finish_purge
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,11 @@ def refresh(city: City, *, first: date = date.min, last: date = date.max, until:
                 found, stale_count = look(city, steps, first, last), stale_count + len(stale)
             for state in found:
                 if state.status == "failed" and state.record.failure and state.record.failure.is_in_settings:
+                    finish_purge(city)
                     alert(city, "run_failed", [state.reason])
                     raise SettingsError(state.reason)
             states += found
+        finish_purge(city)
         publish(city, lake, lineage)
         notices = tidy(city, lake, stored_raw_files(lake))
     problems, stopped = [state.problem for state in states if state.problem], stopped_feeds(city)

@@ -17,7 +17,7 @@ def print_summary(city: City, outcome: Outcome) -> None:
     lake, lineage = Lake(city.folder), city_lineage(city)
     files = describe(city, lake, lineage).files
     counts = {name: sum(file.row_count for file in files.get(name, ())) for name in lineage.tables}
-    days = sorted({state.day for state in outcome.states if state.day})
+    days = sorted({state.day for state in outcome.states if state.day and (state.record.files or state.problem)})
     period = f", {len(days):,} day{'s' * (len(days) > 1)} from {days[0]} to {days[-1]}" if days else ""
     done = "with failures" if outcome.problems else "is up to date" if outcome.stale_count else "was already up to date"
     print(f"{city.name}{' ran' * bool(outcome.problems)} {done}{period}.\n")

@@ -96,13 +96,15 @@ def test_grades_and_the_free_flow_speed_can_be_set(town):
     assert town.sql("SELECT round(travel_time_index, 2), grade FROM congestion_by_day") == [(1.5, "拥堵")]
 
 
-def test_a_reported_index_does_not_drift_once_the_reference_period_is_over(town):
+def test_a_reported_index_does_not_drift_once_the_reference_period_is_over(town, cli):
     town.settle(more="[congestion]\nreference_days = 1")
     for day, kmh in zip(MONDAYS, (36, 72), strict=True):
         town.put(
             f"{day}.csv", pd.concat(drive(kmh=kmh, start=f"{day} 02:00", vehicle=f"v{n}") for n in range(5))
         ).build()
     assert town.sql("SELECT round(travel_time_index, 1) FROM congestion_by_day ORDER BY day") == [(1,), (0.5,)]
+    assert cli("forget", town.folder, "--to", MONDAYS[0], "--yes").exit_code == 0
+    assert town.sql("SELECT round(travel_time_index, 1) FROM congestion_by_day") == [(0.5,)]
 
 
 @pytest.mark.parametrize(
@@ -187,6 +189,8 @@ def test_an_export_in_another_datum(town, cli, tmp_path):
         ("a.xls", [], "must end in"),
         ("a.csv", [], "holds one table"),
         ("a.csv", ["--table", "nothing; --"], "does not exist"),
+        ("a.gpkg", ["--query", "SELECT link_id, 1 AS fid FROM links"], "cannot hold"),
+        ("a.gpkg", ["--query", "FROM links AS a JOIN links AS b USING (link_id)"], "cannot hold"),
         ("warehouse.duckdb", ["--replace"], "Arterial's own"),
         (f"gps/{MONDAYS[0]}.csv", ["--table", "trips"], "exists"),
         (f"gps/{MONDAYS[0]}.csv", ["--table", "trips", "--replace"], "input files"),

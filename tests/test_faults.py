@@ -82,6 +82,7 @@ def test_what_an_analyst_creates_is_carried_over_or_announced(town, monkeypatch,
     town.put_days(DAYS[0]).build()
     with duckdb.connect(town.folder / "warehouse.duckdb") as notebook:
         notebook.execute("CREATE TABLE mine AS SELECT 1 AS x; CREATE VIEW my_trips AS SELECT count(*) FROM trips")
+        notebook.execute("ALTER TABLE links ADD COLUMN note VARCHAR DEFAULT 'mine'")
         assert cli("sql", town.folder, "FROM mine", "--csv").output == "x\n1\n"
         town.put_days(DAYS[1]).build()
         assert tidied(town, 48, monkeypatch) == []
@@ -90,3 +91,5 @@ def test_what_an_analyst_creates_is_carried_over_or_announced(town, monkeypatch,
     (notice,) = tidied(town, 48, monkeypatch)
     assert "too_late" in notice
     assert town.sql("FROM mine, my_trips") == [(1, 21)]
+    (edited,) = (name for name in town.tables() if name.startswith("links_edited"))
+    assert town.one(f"SELECT DISTINCT note FROM {edited}") == "mine"

@@ -94,7 +94,7 @@ def test_late_and_corrected_files_give_the_same_tables(reference, twin):
 def test_times_corrected_in_place_replace_the_wrong_ones(town, shift):
     right = a_days_work(DAYS[1])
     town.put("a.csv", right.assign(time=right["time"] - pd.Timedelta(shift))).build()
-    town.put("a.csv", right).build()
+    town.put("a.csv", right[1:]).build()
     assert trip_days(town) == {DAYS[1]: 7}
 
 
@@ -128,7 +128,7 @@ def other_work(day, seed):
     return a_days_work(day).assign(lon=lambda rows: rows["lon"] + seed * 1e-6)
 
 
-@pytest.mark.parametrize("case", ["next day", "emptied first", "window", "revised window", "late rows"])
+@pytest.mark.parametrize("case", ["next day", "emptied first", "window", "revised window", "late rows", "pause"])
 def test_an_export_that_rolls_on_loses_nothing(town, case):
     one, two, three = (other_work(day, seed) for seed, day in enumerate(DAYS))
     late = drive(start="2024-01-12 09:00", vehicle="stale")[:3]
@@ -137,6 +137,7 @@ def test_an_export_that_rolls_on_loses_nothing(town, case):
         "emptied first": [[one], [one[:0]], [two, three]],
         "window": [[one, two], [two, three]],
         "revised window": [[one, two], [other_work(DAYS[1], 9), three]],
+        "pause": [[one, two, three], [two, three]],
         "late rows": [[one], [two, late, one[30:32]], [three]],
     }
     for version in versions[case]:
@@ -250,3 +251,36 @@ def test_no_step_is_left_out_of_these_tests(reference):
     """A table with no rows here would compare equal whatever its code did."""
     empty = {name for name, rows in reference.tables().items() if not rows}
     assert empty & {table.name for step in city_lineage(reference.city).steps for table in step.tables} == set()
+
+
+def test_a_log_that_grows_and_is_then_rotated_is_read_once(town):
+    fixes = a_days_work(DAYS[0])
+    town.put("live.csv", fixes[:20]).build()
+    town.put("live.1.csv", fixes[:40]).put("live.csv", other_work(DAYS[0], 1)[40:60]).build()
+    assert town.sql("SELECT file, rows_read, rows_rejected FROM source_files ORDER BY 1") == [
+        ("gps/live.1.csv", 40, 0),
+        ("gps/live.csv", 20, 0),
+    ]
+
+
+def test_forgetting_a_copy_spares_the_original_and_outlasts_an_append(town, cli):
+    town.put("a.csv", drive()).put("copy.csv", drive()).put("b.csv", drive(vehicle="other")[:15]).build()
+    assert cli("forget", town.folder, "gps/copy.csv", "gps/b.csv", "--yes").exit_code == 0
+    town.settle('missing = ["-999"]').put("b.csv", drive(vehicle="other")).build()
+    assert town.sql("SELECT file, rows_read FROM source_files ORDER BY 1") == [("gps/a.csv", 20), ("gps/b.csv", 5)]
+
+
+def test_forgetting_is_finished_even_when_the_run_after_it_cannot_be(town, cli):
+    town.put("a.csv", drive()).build(report=True)
+    town.settle(more='[[corridors]]\nname = "x"\nlink_ids = ["nowhere"]')
+    assert "Still failing" in cli("forget", town.folder, "--to", DAYS[0], "--yes").stderr
+    assert town.one("SELECT count(*) FROM gps_points") == 0
+    assert [*town.folder.glob(".arterial/data/*gps*/*"), *town.folder.glob("report/*")] == []
+
+
+def test_turning_keep_ids_off_hashes_the_history_too(town):
+    town.settle("keep_ids = true").put("CAB-1.csv", drive()).put("b.csv", drive(start=f"{DAYS[2]} 08:00")).build()
+    (town.folder / "gps/CAB-1.csv").unlink()
+    town.settle().build()
+    assert "CAB-1" not in str(town.tables())
+    assert town.sql("SELECT count(*), count(DISTINCT vehicle_id) FROM trips") == [(2, 1)]

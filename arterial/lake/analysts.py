@@ -18,6 +18,10 @@ _OBJECTS = """
         UNION ALL SELECT database_name, schema_name, view_name FROM duckdb_views() WHERE NOT internal
     ) WHERE database_name = 'warehouse'
 """
+_EDITED = """
+    SELECT DISTINCT t.table_name FROM duckdb_tables() AS t JOIN duckdb_columns() AS c USING (database_oid, table_oid)
+    WHERE t.database_name = 'warehouse' AND t.schema_name = 'main' AND c.comment IS NULL
+"""
 
 
 def stamp(catalogue: Path) -> tuple[int, int]:
@@ -31,8 +35,15 @@ def own_objects(catalogue: Path, published: Collection[str]) -> list[str]:
     with duckdb.connect() as db, tempfile.TemporaryDirectory(dir=catalogue.parent) as scratch:
         copy_with_log(catalogue, Path(scratch) / catalogue.name)
         with attached(db, Path(scratch) / catalogue.name):
-            found = db.execute(_OBJECTS).fetchall()
-    return sorted({name if schema == "main" else f"{schema}.{name}" for *_, schema, name in found} - set(published))
+            found, edited = db.execute(_OBJECTS).fetchall(), edited_tables(db, published)
+    return sorted(
+        {name if schema == "main" else f"{schema}.{name}" for *_, schema, name in found} - set(published) | {*edited}
+    )
+
+
+def edited_tables(db: duckdb.DuckDBPyConnection, published: Collection[str]) -> list[str]:
+    """Arterial's tables to which an analyst has added a column, known by its having no comment."""
+    return [name for (name,) in db.execute(_EDITED).fetchall() if name in published]
 
 
 def copy_with_log(catalogue: Path, copy: Path) -> None:

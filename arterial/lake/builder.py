@@ -198,6 +198,8 @@ class Builder:
         given = {**self.tools, **inputs, "day": day}
         if "warehouse" in step.parameters:
             given["warehouse"] = publish(self.city, self.lake, self.lineage)
+        if "previous" in step.parameters:
+            given["previous"] = self._previous(step, day, fingerprint)
         check, writers = None, {}
         with ExitStack() as drafts:
             for made in step.compute(**{name: given[name] for name in step.parameters}):
@@ -210,6 +212,18 @@ class Builder:
                     writers[table.name].write(rows)
             files = {name: file for name, writer in writers.items() if (file := writer.finish())}
         return Record(fingerprint=fingerprint, files=files, check=check, made_at=datetime.now(UTC))
+
+    def _previous(self, step: Step, day: date | None, fingerprint: dict[str, str]) -> Stored | None:
+        record = self.lake.record(step.name, day) or Record()
+        file = record.files.get(step.tables[0].name)
+        lasting = [part for part in fingerprint if not any(maker.is_daily for maker in self.lineage.makers(part))]
+        if (
+            file
+            and self.lake.holds(file)
+            and all(fingerprint[part] == record.fingerprint.get(part) for part in lasting)
+        ):
+            return Stored(step.tables[0], (self.lake.root / file.path,), file.row_count, file.path)
+        return None
 
 
 def _around(step: Step, name: str, day: date) -> list[date]:

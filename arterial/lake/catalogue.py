@@ -18,7 +18,7 @@ from pydantic import BaseModel, ValidationError
 
 from arterial.city.settings import City
 from arterial.errors import LakeError
-from arterial.lake.analysts import attached, copy_with_log, own_objects, stamp
+from arterial.lake.analysts import attached, copy_with_log, edited_tables, own_objects, stamp
 from arterial.lake.ddl import create_all, drop_all, macros
 from arterial.lake.lineage import Lineage
 from arterial.lake.sql import literal, scan
@@ -170,6 +170,8 @@ def _carry_over(current: Path, manifest: Manifest, path: Path) -> bool:
         if is_touched and own_objects(current, manifest.kinds):
             copy_with_log(current, path)
             with duckdb.connect() as db, attached(db, path):
+                for name in edited_tables(db, manifest.kinds):
+                    db.execute(f"ALTER TABLE {name} RENAME TO {name}_edited_{int(time.time())}")
                 drop_all(db, manifest.kinds)
             return True
     except duckdb.Error:

@@ -23,7 +23,7 @@ class Lineage:
         if "warehouse" in step.parameters:
             before = self.steps[: self.steps.index(step)]
             return [last for last in before if not any(last in self.upstream(other) for other in before)]
-        return list(dict.fromkeys(maker for name in step.inputs for maker in self.makers(name)))
+        return list(dict.fromkeys(maker for name in (*step.inputs, *step.after) for maker in self.makers(name)))
 
     def needed_for(self, name: str) -> list[Step]:
         """The steps that make a table, and all that they need."""

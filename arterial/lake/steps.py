@@ -18,7 +18,8 @@ Made: TypeAlias = Iterable[tuple[Table, pa.Table] | Check]
 Compute: TypeAlias = Callable[..., Made]
 
 # What a step's function may ask for besides tables. `warehouse` is the path of a newly published catalogue.
-TOOLS = frozenset({"city", "day", "lake", "sql", "validator", "warehouse"})
+# `previous` is its own last rows, or None if anything but the daily tables has changed since.
+TOOLS = frozenset({"city", "day", "lake", "previous", "sql", "validator", "warehouse"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class Step:
     layer: str
     tables: Sequence[Table] = ()  # each is an asset
     also: Sequence[Table] = ()  # by-products and views, which go with the first asset
+    after: Sequence[str] = ()  # tables that only its views read
     is_daily: bool = False
     version: int = 1
     settings: Callable[[City], object] = lambda city: None

@@ -90,6 +90,9 @@ _QUERIES = {
             FROM unmatched_fixes GROUP BY reason ORDER BY count DESC, reason""",
     },
     "congestion_by_day": {
+        "references": (
+            "SELECT DISTINCT reference_from, reference_to FROM free_flow_speeds WHERE reference_to IS NOT NULL"
+        ),
         "grades": "FROM congestion_grades ORDER BY from_index",
         "index_days": (
             "SELECT day, sum(driven_s) / sum(free_flow_s) AS index FROM area_hours WHERE kind = 'city' GROUP BY day"

@@ -32,20 +32,23 @@ class Choice:
         return [day for day in file.days if self.first <= day <= self.last]
 
 
-def rows_chosen(source: Source, city: City, lake: Lake, choice: Choice) -> dict[str, dict[date, int]]:
-    """By file and day."""
+def rows_chosen(source: Source, city: City, lake: Lake, choice: Choice) -> list[dict[date, int]]:
+    """For each file, its count by day."""
     days = ((file, choice.days_of(file, city, lake)) for file in load_index(lake, source).files)
-    return {file.label: {day: file.days[day].count for day in chosen} for file, chosen in days if chosen}
+    return [{day: file.days[day].count for day in chosen} for file, chosen in days if chosen]
 
 
 def forget_rows(source: Source, city: City, lake: Lake, choice: Choice) -> None:
     with lake.lock(source.raw.name), duckdb.connect() as db:
         index = load_index(lake, source).model_copy(deep=True)
         rows = RawRows(source, index.timezone, lake, Sql(db, lake))
-        for number, file in enumerate(index.files):
-            days = choice.days_of(file, city, lake)
-            index.forgotten += [Forgotten(day=day, content=file.content, values=file.days[day].values) for day in days]
-            index.files[number] = rows.without_days(file, days)
+        chosen = [(file, choice.days_of(file, city, lake)) for file in index.files]
+        spared = {part.values for file, days in chosen for day, part in file.days.items() if day not in days}
+        for file, days in chosen:
+            for day in days:
+                place = (file.place or "nowhere") if file.days[day].values in spared else None
+                index.forgotten.append(Forgotten(day=day, rows=file.days[day], content=file.content, place=place))
+        index.files = [rows.without_days(file, days) for file, days in chosen]
         save_index(lake, source, index)
 
 

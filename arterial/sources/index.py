@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from arterial.city.options import Files
 from arterial.city.settings import City
-from arterial.errors import LakeError
+from arterial.errors import LakeError, SettingsError
 from arterial.lake.store import DataFile, Lake, Stored, digest, replacing
 from arterial.sources.declaration import Source
 from arterial.sources.reading.members import is_data
@@ -34,17 +34,22 @@ class Found(NamedTuple):
 
 
 class DayOfFile(BaseModel):
+    first: datetime
+    last: datetime
     count: int = 0
     version: str = ""  # a digest of its rows
-    values: str = ""  # and of their values alone, whichever file and row they stand in
+    values: int = 0  # the sum of their values' hashes, whichever file and row they stand in
 
 
 class Forgotten(BaseModel):
-    """A day of a file that is not to be read again, from the same bytes or as the same values."""
+    """A day of a file that is not to be read again: from the same bytes, or as the same rows with or without later
+    ones.
+    """
 
     day: date
+    rows: DayOfFile
     content: str
-    values: str
+    place: str | None  # set if another file had the same rows, and was spared
 
 
 class Member(BaseModel):
@@ -67,20 +72,18 @@ class RawFile(BaseModel):
     data: DataFile | None = None
     members: dict[str, Member] = {}
     days: dict[date, DayOfFile] = {}
-    rows: str = ""  # a digest of its rows that a new name or another compression does not change
+    keeps_ids: bool = False
+    has_rolled: bool = False
+
+    @property
+    def first_time(self) -> datetime | None:
+        return self.days[min(self.days)].first if self.days else None
 
 
 class Index(BaseModel):
     timezone: str = ""
     files: list[RawFile] = []
     forgotten: list[Forgotten] = []
-
-    def forgotten_days(self, file: RawFile) -> set[date]:
-        return {
-            gone.day
-            for gone in self.forgotten
-            if gone.day in file.days and (gone.content == file.content or gone.values == file.days[gone.day].values)
-        }
 
 
 def find_files(city: City, options: Files) -> list[Found]:
@@ -111,6 +114,12 @@ def present_files(city: City, source: Source) -> list[Found]:
     for options in getattr(city, source.name):
         found = {file.name: file for file in find_files(city, options)} | found
     return sorted(found.values(), key=lambda file: file.name)
+
+
+def require_matches(city: City, source: Source) -> None:
+    for options in getattr(city, source.name):
+        if not find_files(city, options):
+            raise SettingsError(f"[[{source.name}]]: no file matches {city.locate(options.path)}. Correct `path`.")
 
 
 def place_of(name: str, lake: Lake) -> str:

@@ -5,37 +5,35 @@ a log that is overwritten every night does. Then the rows that it has lost stay,
 """
 
 import time
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from arterial.city.options import Files
 from arterial.city.settings import City
-from arterial.errors import InputError, SettingsError
+from arterial.errors import InputError
 from arterial.lake.sql import Sql
 from arterial.lake.steps import Made
 from arterial.lake.store import Check, Lake, digest, file_digest
 from arterial.progress import with_progress
 from arterial.sources.declaration import Source
+from arterial.sources.history import worth_keeping
 from arterial.sources.index import (
     READER_VERSION,
     Found,
     Index,
     Member,
     RawFile,
-    find_files,
     load_index,
     place_of,
     present_files,
+    require_matches,
     save_index,
 )
 from arterial.sources.raw_rows import RawRows
 from arterial.sources.reading.names import hide_name
 from arterial.sources.reading.rows import FileReader
-from arterial.tables.accounts import FILES_READ, ROW_COUNTS
+from arterial.tables.accounts import FILES_READ
 
 _SAVE_EVERY_S = 20
 _THREADS = 2
@@ -54,7 +52,7 @@ class Ingestion:
         source, city = self._source, self._city
         found = {place_of(file.name, self._lake): file for file in present_files(city, source)}
         if not found and not self._before.files and not self._before.forgotten:
-            self._require_matches()
+            require_matches(city, source)
         files = (
             self._before.files
             if self._before.timezone == city.timezone
@@ -79,13 +77,9 @@ class Ingestion:
             pool.shutdown(cancel_futures=True)
 
         history += [current.pop(place) for place in current.keys() - found]
-        return self._accounts(self._save([*self._worth_keeping(history, current.values()), *current.values()]))
-
-    def _require_matches(self) -> None:
-        for options in getattr(self._city, self._source.name):
-            if not find_files(self._city, options):
-                path = self._city.locate(options.path)
-                raise SettingsError(f"[[{self._source.name}]]: no file matches {path}. Correct `path`.")
+        return self._accounts(
+            self._save([*worth_keeping(history, current.values(), city, self._rows), *current.values()])
+        )
 
     def _save(self, files: list[RawFile]) -> Index:
         # Among files named after their vehicles, one with no rows is named after a vehicle too.
@@ -122,7 +116,7 @@ class Ingestion:
         }
         if old and self._is_read(found, old, content):
             return old.model_copy(update=seen), []
-        new = RawFile.model_validate({"place": place, "label": "", **seen})
+        new = RawFile.model_validate({"place": place, "label": "", "keeps_ids": found.options.keep_ids, **seen})
         try:
             new = self._rows.store(new, reader.read(found.path, found.name))
         except InputError as error:
@@ -133,41 +127,11 @@ class Ingestion:
         if "error" in seen:
             return new.model_copy(update=seen), []
         empty = {label: Member() for label in reader.labels or [new.label] if label not in new.members}
-        new = self._rows.without_days(new, self._before.forgotten_days(new))
+        new = self._rows.without_forgotten(new, self._before.forgotten)
         new.members |= empty
-        return new, self._rows.rolled_away(old, new) if old and old.content != content else []
-
-    def _worth_keeping(self, absent: list[RawFile], present: Iterable[RawFile]) -> list[RawFile]:
-        """Not a file that was renamed, nor one that is still there and that the settings now pass by."""
-        seen = {file.rows for file in present if file.data and self._lake.holds(file.data)}
-        passed_by = {
-            place_of(found.name, self._lake)
-            for pattern in {file.pattern for file in absent}
-            for found in find_files(self._city, Files(path=pattern))
-        }
-        kept = []
-        for file in sorted(absent, key=lambda file: file.label):
-            if file.data and file.place in passed_by and file.rows not in seen:
-                self._require_matches()  # or a slip of the keyboard would empty the warehouse
-            elif file.data and file.rows not in seen:
-                seen.add(file.rows)
-                kept.append(
-                    self._rows.without_days(file, self._withdrawn_days(file)).model_copy(update={"error": None})
-                )
-        return [file for file in kept if file.data]
-
-    def _withdrawn_days(self, file: RawFile) -> list[date]:
-        """Those that a deleted file holds back with rows that were never published. Deleting it was the remedy."""
-        withdrawn = []
-        for day in file.days:
-            record = self._lake.record(self._source.clean_name, day)
-            if record and record.failure and file.members.keys() & record.failure.files:
-                counts = record.files.get(ROW_COUNTS.name)
-                published = pq.ParquetFile(self._lake.root / counts.path).read()["file"].to_pylist() if counts else []
-                withdrawn += (
-                    [] if any(file.label.startswith(name) or name in file.members for name in published) else [day]
-                )
-        return withdrawn
+        rolled_away = self._rows.rolled_away(old, new) if old and old.content != content else []
+        new.has_rolled = bool(rolled_away or (old and old.has_rolled))
+        return new, rolled_away
 
     def _accounts(self, index: Index) -> Made:
         rows, problems = [], []

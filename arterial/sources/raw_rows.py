@@ -8,28 +8,35 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from arterial.city.options import Files
 from arterial.lake.sql import Sql
 from arterial.lake.store import Lake, Stored, Writer, digest
 from arterial.sources.declaration import Source
-from arterial.sources.index import DayOfFile, Member, RawFile
+from arterial.sources.index import DayOfFile, Forgotten, Member, RawFile
+from arterial.sources.reading import values
+from arterial.sources.reading.names import NameMask
 from arterial.sources.reading.rows import with_days
+from arterial.tables.declaration import with_columns
 
-# A file was corrected if its rows are still in their places, each with its time or its measurements. Otherwise it has
-# moved on if it has new readings after its old ones (the last hundredth aside, which may be wild), or none of them.
+# A file was corrected if the rows that it seems to have lost are there with other times, or in their places with other
+# ids. Otherwise it has moved on if it has new readings after its old ones, or has none of the old, or has lost its
+# first day, or has moved on before. Quantiles keep a few wild dates from deciding.
 _HAS_MOVED_ON = """
-    WITH olds AS (
-        SELECT quantile_disc(filed_at, 0.99) AS last, avg(stays::INT) AS in_place, avg(is_still_there::INT) AS shared
-        FROM (
-            SELECT filed_at, hash({series}, time) IN (SELECT hash({series}, time) FROM new) AS is_still_there,
-                hash(row_number, item, time) IN (SELECT hash(row_number, item, time) FROM new)
-                OR hash(row_number, item, {measured}) IN (SELECT hash(row_number, item, {measured}) FROM new) AS stays
-            FROM old
-        )
+    WITH lost AS (FROM old WHERE hash({series}, time) NOT IN (SELECT hash({series}, time) FROM new)),
+    gained AS (FROM new WHERE hash({series}, time) NOT IN (SELECT hash({series}, time) FROM old)),
+    olds AS (SELECT count(*) AS count, quantile_disc(day, 0.05) AS first_day, quantile_disc(filed_at,
+        0.99) AS last FROM old),
+    losts AS (
+        SELECT count(*) AS lost_count, avg((
+            hash({measured}) IN (SELECT hash({measured}) FROM gained)
+            OR hash(row_number, item, time) IN (SELECT hash(row_number, item, time) FROM gained)
+        )::INT) AS found_again FROM lost
     )
-    SELECT strftime(last, '%Y-%m-%dT%H:%M:%SZ') AS until, in_place < 0.9 AND (shared < 0.01 OR EXISTS (
-        FROM new WHERE time > last AND hash({series}, time) NOT IN (SELECT hash({series}, time) FROM old)
-    )) AS has_moved_on
-    FROM olds
+    SELECT strftime(last, '%Y-%m-%dT%H:%M:%SZ') AS until, found_again < 0.9 AND (
+        $has_rolled OR lost_count > 0.99 * count OR EXISTS (FROM gained WHERE time > last)
+        OR first_day < (SELECT quantile_disc(day, 0.01) FROM new)
+    ) AS has_moved_on
+    FROM olds, losts
 """
 # A day is taken over from the first old reading that the new version still has, if it has most of those after it. A few
 # late rows take nothing over. What the new version lacks within its own period was removed on purpose.
@@ -64,23 +71,68 @@ class RawRows:
                 for day in _by_day(rows):
                     writer.write(day)
             file = file.model_copy(update={"data": writer.finish(), "members": {}, "days": {}})
-        values = ", ".join(column.name for column in self.source.columns)
         groups = self.sql.rows(
             f"""SELECT file, day, count(*) AS count, min(time) AS first, max(time) AS last,
-                sum(hash({values}))::VARCHAR AS values, sum(hash({values}, row_number, item, problem))::VARCHAR AS rows
-                FROM raw GROUP BY ALL ORDER BY ALL""",
+                min(filed_at) AS start, max(filed_at) AS end, sum({self._hash})::VARCHAR AS values,
+                sum(hash({self._hash}, row_number, item, problem))::VARCHAR AS rows FROM raw GROUP BY ALL
+                ORDER BY ALL""",
             raw=self._stored(file),
         )
         for group in groups:
-            day = file.days.setdefault(group["day"], DayOfFile())
-            day.count += group["count"]
+            day = file.days.setdefault(group["day"], DayOfFile(first=group["start"], last=group["end"]))
+            day.first, day.last = min(day.first, group["start"]), max(day.last, group["end"])
+            day.count, day.values = day.count + group["count"], day.values + int(group["values"])
             day.version = digest(day.version, group["file"], group["rows"])
-            day.values = digest(day.values, group["values"])
             member = file.members.setdefault(group["file"], Member())
             member.rows_read += group["count"]
             member.first_time, member.last_time = member.first_time or group["first"], group["last"] or member.last_time
-        file.rows = digest(sum(int(group["rows"]) for group in groups))
         return file
+
+    def is_within(self, file: RawFile, other: RawFile) -> bool:
+        """Whether another file has all its rows, as after it was renamed or compressed, or grew first."""
+        if not (other.data and self.lake.holds(other.data) and file.days.keys() <= other.days.keys()):
+            return False
+        if all(part.values == other.days[day].values for day, part in file.days.items()):
+            return True
+        query = f"SELECT 1 FROM old WHERE {self._hash} NOT IN (SELECT {self._hash} FROM new) LIMIT 1"
+        is_held = file.data and self.lake.holds(file.data)
+        return bool(is_held) and not self.sql.rows(query, old=self._stored(file), new=self._stored(other))
+
+    def without_forgotten(self, file: RawFile, forgotten: Iterable[Forgotten]) -> RawFile:
+        days = set()
+        for gone in forgotten:
+            part = file.days.get(gone.day)
+            if not part or gone.place not in (None, file.place):
+                continue
+            if gone.content == file.content or gone.rows.values == part.values:
+                days.add(gone.day)
+            elif part.first <= gone.rows.last < part.last and gone.rows.first == part.first:
+                span, named = "day = $day AND filed_at <= $last", {"day": gone.day, "last": gone.rows.last}
+                (found,) = self.sql.rows(
+                    f"SELECT sum({self._hash})::VARCHAR AS sum FROM old WHERE {span}", old=self._stored(file), **named
+                )
+                if found["sum"] == str(gone.rows.values):
+                    file = self._rewritten(file, f"FROM old WHERE NOT ({span})", **named)
+        return self.without_days(file, days)
+
+    def with_ids_hashed(self, file: RawFile) -> RawFile:
+        """For rows that were read with `keep_ids`, from a file that can no longer be read again."""
+        personal = [column.name for column in self.source.columns if column.is_personal]
+        names = NameMask(self.source, Files(path=file.pattern), self.lake.key)
+
+        def hashed(rows: pa.Table) -> pa.Table:
+            names.learn(rows.select(personal))
+            labels = values.on_distinct(
+                rows["file"].combine_chunks(), lambda found: pa.array(map(names.mask, found.to_pylist()))
+            )
+            return with_columns(
+                rows, file=labels, **{n: values.hashed(rows[n].combine_chunks(), self.lake.key) for n in personal}
+            )
+
+        if not (file.data and self.lake.holds(file.data)):
+            return file
+        file = self.store(file, map(hashed, self.sql.chunks("FROM old", old=self._stored(file))))
+        return file.model_copy(update={"label": names.mask(file.label), "keeps_ids": False})
 
     def refiled(self, file: RawFile) -> RawFile:
         """By the days of the city's present time zone."""
@@ -99,7 +151,9 @@ class RawRows:
             return []
         measured = [column.name for column in self.source.columns if column.name not in (*self.source.series, "time")]
         names = {"series": ", ".join(self.source.series), "measured": ", ".join(measured)}
-        (verdict,) = self.sql.rows(_HAS_MOVED_ON.format(**names), old=self._stored(old), new=self._stored(new))
+        (verdict,) = self.sql.rows(
+            _HAS_MOVED_ON.format(**names), old=self._stored(old), new=self._stored(new), has_rolled=old.has_rolled
+        )
         if not verdict["has_moved_on"]:
             return []
         suffix = f" (until {verdict['until']})"
@@ -114,9 +168,13 @@ class RawRows:
         rows = self.sql.chunks(query, old=self._stored(file), **named)
         return self.store(file, (with_days(chunk, self.timezone) for chunk in rows))
 
+    @property
+    def _hash(self) -> str:
+        return f"hash({', '.join(column.name for column in self.source.columns)})"
+
     def _stored(self, file: RawFile) -> Stored:
         paths = (self.lake.root / file.data.path,) if file.data else ()
-        return Stored(self.source.raw, paths, file.data.row_count if file.data else 0, file.rows)
+        return Stored(self.source.raw, paths, file.data.row_count if file.data else 0, file.content)
 
 
 def _by_day(rows: pa.Table) -> Iterator[pa.Table]:

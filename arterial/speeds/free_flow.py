@@ -27,10 +27,10 @@ _FREE_FLOW = """
         SELECT *, CASE WHEN $prefers_limit AND speed_limit_kmh > 0 THEN 'limit'
             WHEN night_samples >= 5 THEN 'night'
             WHEN slot_count >= 5 THEN 'percentile'
-            WHEN speed_limit_kmh > 0 AND slot_count > 0 THEN 'limit' END AS method
+            WHEN speed_limit_kmh > 0 THEN 'limit' END AS method
         FROM links LEFT JOIN seen USING (link_id)
     )
-    SELECT link_id, method,
+    SELECT link_id, method, (SELECT min(day) FROM days) AS reference_from, (SELECT max(day) FROM days) AS reference_to,
         -- Where nights are the busy time, the day is the better guide.
         round(CASE method WHEN 'limit' THEN speed_limit_kmh ELSE greatest(if(method = 'night', night, high), mean) END,
         3) AS free_flow_kmh,
@@ -39,9 +39,9 @@ _FREE_FLOW = """
 """
 
 
-def free_flow(observed_speeds: Stored, links: Stored, city: City, sql: Sql) -> pa.Table:
+def free_flow(observed_speeds: Stored, links: Stored, previous: Stored | None, city: City, sql: Sql) -> pa.Table:
     settings = city.congestion
-    return sql.table(
+    found = sql.table(
         _FREE_FLOW,
         observed_speeds=observed_speeds,
         links=links,
@@ -50,3 +50,14 @@ def free_flow(observed_speeds: Stored, links: Stored, city: City, sql: Sql) -> p
         night_hours=settings.night_hours,
         prefers_limit=settings.free_flow == "limit",
     )
+    if previous:
+        (was,), now = (
+            previous.read().select(["reference_from", "reference_to"])[:1].to_pylist(),
+            found["reference_from"][:1].to_pylist(),
+        )
+        is_over = (
+            was["reference_from"] and (was["reference_to"] - was["reference_from"]).days + 1 >= settings.reference_days
+        )
+        if is_over and now and now[0] and now[0] > was["reference_from"]:  # its days have been forgotten
+            return previous.read()
+    return found

@@ -43,6 +43,8 @@ FREE_FLOW_SPEEDS = Table(
         Column("free_flow_kmh", "DOUBLE", "Its speed without congestion."),
         Column("method", "VARCHAR", "`night` (the mean at night), `percentile` (the 85th of its slots) or `limit`."),
         SAMPLES,
+        Column("reference_from", "DATE", "The first day of the period that the speeds come from.", required=False),
+        Column("reference_to", "DATE", "The last.", required=False),
     ),
     key=("link_id",),
 )

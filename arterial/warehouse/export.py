@@ -132,7 +132,12 @@ def _write_layer(path: Path, name: str, rows: duckdb.DuckDBPyRelation) -> None:
         schema = reader.schema.append(pa.field("geom", pa.binary()))
         reader = pa.RecordBatchReader.from_batches(schema, map(_with_points, reader))
     geometry = {"geometry_name": "geom", "geometry_type": kind, "crs": "EPSG:4326"} if kind else {}
-    pyogrio.write_arrow(reader, path, layer=name, driver="GPKG", **geometry)
+    try:
+        pyogrio.write_arrow(reader, path, layer=name, driver="GPKG", **geometry)
+    except pyogrio.errors.DataLayerError as error:
+        raise SettingsError(
+            f"A GeoPackage cannot hold {name} ({error}). Give each column a name of its own, other than fid."
+        ) from None
 
 
 def _with_points(batch: pa.RecordBatch) -> pa.RecordBatch:

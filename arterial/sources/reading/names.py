@@ -43,6 +43,8 @@ class NameMask:
             if letters := re.findall(r"[^\W_]", value[:100]):
                 before, after = (r"\d" if end.isdigit() else r"[^\W\d_]" for end in (letters[0], letters[-1]))
                 spelled = rf"(?i)(?<!{before}){'[-_ .]?'.join(letters)}(?!{after})"
+                if len(letters) < 3:  # vehicle 1 is in 1.csv, but day1.csv is not named after it
+                    spelled = rf"(?i)(?<![^/]){re.escape(value)}(?=\.|/|$)"
                 if re.search(spelled, name):
                     return re.sub(spelled, values.keyed_hash(value, self._key), name)
         return name
