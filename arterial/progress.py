@@ -1,5 +1,6 @@
 """Progress bars for long work. They show only on a terminal, and vanish when done."""
 
+import os
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -9,7 +10,8 @@ from rich.progress import track
 
 Item = TypeVar("Item")
 
-CONSOLE = Console(stderr=True, highlight=False)
+# During a run Dagster points standard error at its log, so a terminal is held by a handle of its own.
+CONSOLE = Console(stderr=True, file=os.fdopen(os.dup(2), "w") if os.isatty(2) else None, highlight=False)
 
 
 def with_progress(items: Iterable[Item], doing: str, total: int | None = None) -> Iterable[Item]:

@@ -81,11 +81,12 @@ def _execute(
     checks = {(key.asset_key.to_user_string(), key.name) for key in context.selected_asset_check_keys}
     steps = [step for step in lineage.steps if chosen.union(name for name, _ in checks).intersection(step.assets)]
     days: Sequence[date | None] = [*map(date.fromisoformat, context.partition_keys)] if steps[0].is_daily else [None]
+    doing = "Building days" if days[0] else f"Building {', '.join(step.name for step in steps)}"
     builder, published_at, problems = Builder(city, lineage), time.monotonic(), []
 
     with warehouse.session(builder.lake) as sql, closing(builder.build_days(steps, days)) as results:
         builder.tools.update(sql=sql, validator=validator)
-        for states in with_progress(results, "Building days", len(days)) if steps[0].is_daily else results:
+        for states in with_progress(results, doing, len(days) if days[0] else None):
             for state in states:
                 if state.status == "fresh":
                     yield from (event for event in materializations(state, city) if event.asset_key.path[0] in chosen)

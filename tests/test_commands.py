@@ -1,12 +1,15 @@
+import os
+import pty
 import subprocess
 import sys
+from contextlib import suppress
 
 import dagster as dg
 import pytest
 
 from pipelines.home import open_history
 from pipelines.jobs import asset_definitions
-from tests.towns import a_days_work, arterial, drive
+from tests.towns import ARTERIAL, a_days_work, arterial, drive
 
 DAYS = ["2024-01-15", "2024-01-16", "2024-01-17"]
 
@@ -134,3 +137,17 @@ def test_one_asset_launched_for_a_day_whose_file_is_not_yet_read(town):
     town.put("between.csv", drive(start="2024-01-18 08:00"))
     assert job.execute_in_process(partition_key="2024-01-18", asset_selection=[dg.AssetKey("observed_speeds")]).success
     assert town.one("SELECT count(*) FROM observed_speeds WHERE day = '2024-01-18'") == 10
+
+
+def test_a_terminal_shows_progress(town):
+    ours, theirs = pty.openpty()
+    environment = {**os.environ, "TERM": "xterm"}
+    run = subprocess.Popen(
+        [*ARTERIAL, "run", town.put("a.csv", drive()).folder, "--until", "gps_points"], stderr=theirs, env=environment
+    )
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):  # how the end of a terminal reads
+        while more := os.read(ours, 4096):
+            shown += more
+    assert (run.wait(), b"Reading gps files" in shown, b"Building days" in shown) == (0, True, True)
