@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 
 from arterial.city.settings import City
-from arterial.lake.builder import State
+from arterial.lake.builder import Builder, State
 from arterial.lake.lineage import Lineage
 from arterial.lake.steps import Step
-from arterial.lake.store import Lake, digest
+from arterial.lake.store import Lake, Record, digest
 from arterial.sources.declaration import Source
 from arterial.sources.freshness import feeds
 from arterial.tables.declaration import Table
@@ -23,15 +23,13 @@ _PREVIEW_ROWS = 5
 
 def asset_specs(step: Step, city: City, lineage: Lineage, days: dg.PartitionsDefinition) -> Iterator[dg.AssetSpec]:
     """Dependencies are declared same-day. A mapping to the neighbouring days breaks backfills, so steps read those."""
-    upstream = lineage.upstream(step)
-    deps = [name for maker in upstream for name in [a for a in maker.assets if a in step.inputs] or maker.assets[:1]]
     for name in step.assets:
         table = step.raw or lineage.tables.get(name)
         metadata = {"dagster/column_schema": _schema(table)} if table else {}
         by_products = {"also_makes": ", ".join(table.name for table in step.also)} if step.also else {}
         yield dg.AssetSpec(
             name,
-            deps=deps,
+            deps=list(_dependencies(step, lineage)),
             description=table.description if table else step.compute.__doc__,
             group_name=step.layer,
             kinds={"duckdb"} if table else None,
@@ -42,9 +40,18 @@ def asset_specs(step: Step, city: City, lineage: Lineage, days: dg.PartitionsDef
         )
 
 
-def materializations(state: State, city: City) -> Iterator[dg.AssetMaterialization]:
-    step, files = state.step, state.record.files
-    tags = {"dagster/data_version": digest(state.record.fingerprint), "dagster/code_version": _code_version(step, city)}
+def materializations(state: State, builder: Builder, instance: dg.DagsterInstance) -> Iterator[dg.AssetMaterialization]:
+    """Each says what it was made from. Without that, the UI calls everything unsynced."""
+    step, files, city = state.step, state.record.files, builder.city
+    tags, latest = (
+        {"dagster/code_version": _code_version(step, city)},
+        instance.event_log_storage.get_maximum_record_id(),
+    )
+    for name, maker in _dependencies(step, builder.lineage).items():
+        record = builder.lake.record(maker.name, state.day if maker.is_daily else None) or Record()
+        tags[f"dagster/input_data_version/{name}"] = _data_version(maker, record)
+        tags[f"dagster/input_event_pointer/{name}"] = str(latest or 0)
+    tags["dagster/data_version"] = _data_version(step, state.record)
     for name in step.assets:
         metadata: dict[str, Any] = {"recomputed": dg.MetadataValue.bool(state.was_computed)}
         if step.writes:
@@ -55,7 +62,7 @@ def materializations(state: State, city: City) -> Iterator[dg.AssetMaterializati
         metadata |= {f"{table.name} rows": files[table.name].row_count for table in step.also if table.name in files}
         for table in step.tables:
             if table.name == name and name in files and state.was_computed:
-                metadata["preview"] = _preview(table, pq.ParquetFile(Lake(city.folder).root / files[name].path))
+                metadata["preview"] = _preview(table, pq.ParquetFile(builder.lake.root / files[name].path))
         yield dg.AssetMaterialization(name, partition=_key(state.day), metadata=metadata, tags=tags)
 
 
@@ -88,6 +95,20 @@ def freshness_evaluation(source: Source, city: City) -> dg.AssetCheckEvaluation:
         description=" ".join(feed.message for feed in found) or "Not watched: `max_silence_hours` is 0.",
         severity=dg.AssetCheckSeverity.WARN,
     )
+
+
+def _dependencies(step: Step, lineage: Lineage) -> dict[str, Step]:
+    makers = lineage.upstream(step)
+    return {
+        name: maker for maker in makers for name in [a for a in maker.assets if a in step.inputs] or maker.assets[:1]
+    }
+
+
+def _data_version(step: Step, record: Record) -> str:
+    """Its content. A raw asset's is only how it is read, or one new file would mark every day unsynced."""
+    if step.raw:
+        return digest(record.fingerprint.get("code"), record.fingerprint.get("settings"))
+    return digest(*sorted(file.path for file in record.files.values()))
 
 
 def _key(day: date | None) -> str | None:

@@ -89,7 +89,9 @@ def _execute(
         for states in with_progress(results, doing, len(days) if days[0] else None):
             for state in states:
                 if state.status == "fresh":
-                    yield from (event for event in materializations(state, city) if event.asset_key.path[0] in chosen)
+                    yield from (
+                        e for e in materializations(state, builder, context.instance) if e.asset_key.path[0] in chosen
+                    )
                 if (state.step.assets[0], CHECK) in checks:
                     yield check_evaluation(state, context.instance)
                 problems += [state.problem or state.reason] if state.problem or state.status == "blocked" else []
@@ -98,19 +100,19 @@ def _execute(
                 published_at = time.monotonic()
     publish(city, builder.lake, lineage)
     yield from (freshness_evaluation(s, city) for s in city_sources(city) if (s.raw.name, FRESHNESS) in checks)
-    _report_others(context, city, [s for s in builder.built.values() if s.step not in steps or s.day not in days])
+    _report_others(context, builder, [s for s in builder.built.values() if s.step not in steps or s.day not in days])
     if problems:
         raise dg.Failure("\n".join(dict.fromkeys(problems)), allow_retries=False)
 
 
-def _report_others(context: dg.AssetExecutionContext, city: City, states: list[State]) -> None:
+def _report_others(context: dg.AssetExecutionContext, builder: Builder, states: list[State]) -> None:
     """Neighbouring days and upstream assets that were made on the way.
 
     They belong to no run, or a backfill would count them.
     """
     for state in states:
         if state.was_computed:
-            for event in materializations(state, city) if state.status == "fresh" else ():
+            for event in materializations(state, builder, context.instance) if state.status == "fresh" else ():
                 context.instance.report_runless_asset_event(event)
             if state.step.contract:
                 context.instance.report_runless_asset_event(check_evaluation(state, context.instance))

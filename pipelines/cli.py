@@ -48,7 +48,10 @@ def command(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
 def _says_disk_is_full(error: Exception) -> bool:
     """Python, Arrow, DuckDB and SQLite each have their own exception for it, and Dagster wraps them."""
     chain = "".join(traceback.format_exception(error, limit=0))
-    return any(phrase in chain for phrase in ("No space left", "disk is full", "quota exceeded", "disk I/O error"))
+    return any(
+        phrase in chain
+        for phrase in ("No space left", "disk is full", "quota exceeded", "File too large", "disk I/O error")
+    )
 
 
 def _days(first: datetime | None, last: datetime | None) -> tuple[date, date]:

@@ -51,5 +51,5 @@ def _close_killed_runs(city: City, instance: dg.DagsterInstance) -> None:
                     day for day in builder.days(step) if run.tags.get(_FIRST, "") <= str(day) <= run.tags.get(_LAST, "")
                 ]
                 for state in [builder.state(step, day) for day in days] if step.is_daily else [builder.state(step)]:
-                    for event in materializations(state, city) if state.status == "fresh" else ():
+                    for event in materializations(state, builder, instance) if state.status == "fresh" else ():
                         instance.report_runless_asset_event(event)

@@ -6,6 +6,8 @@ from contextlib import suppress
 
 import dagster as dg
 import pytest
+from dagster._core.definitions.data_version import CachingStaleStatusResolver
+from dagster._core.loader import LoadingContextForTest
 
 from pipelines.home import open_history
 from pipelines.jobs import asset_definitions
@@ -151,3 +153,21 @@ def test_a_terminal_shows_progress(town):
         while more := os.read(ours, 4096):
             shown += more
     assert (run.wait(), b"Reading gps files" in shown, b"Building days" in shown) == (0, True, True)
+
+
+def test_the_ui_calls_unsynced_only_what_a_change_has_made_stale(town, cli):
+    def unsynced():
+        graph = asset_definitions(town.city).resolve_asset_graph()
+        with open_history(town.city) as instance:
+            resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
+            return {
+                node.key.path[0]
+                for node in graph.asset_nodes
+                if resolver.get_status(node.key, DAYS[0] if node.is_partitioned else None).value != "FRESH"
+            }
+
+    for day in (DAYS[0], "2024-01-25"):
+        assert cli("run", town.put_days(day).folder).exit_code == 0
+        assert unsynced() == set()
+    town.settle(more="[cells]\nh3_resolution = 9")
+    assert unsynced() == {"rides"}
