@@ -1,4 +1,7 @@
-"""Views for a traffic centre's usual questions. Days and hours in them are local."""
+"""Views for a traffic centre's usual questions. Days and hours in them are local.
+
+DuckDB 1.x must be able to run them as stored, so they use no `if()`, and a macro uses no `WITH`.
+"""
 
 from arterial.tables.columns import DAY, HOUR, LINK_ID, ROAD_NAME, SLOT
 from arterial.tables.congestion import AREA, AREA_KIND, LENGTH, SAMPLES
@@ -9,7 +12,7 @@ _SPEED = Column("speed_kmh", "DOUBLE", "Distance over time.")
 _DAY_TYPE = Column("day_type", "VARCHAR", "`weekday` or `weekend`.")
 
 _KMH = "sum(driven_m) / sum(driven_s) * 3.6"
-_TYPE_OF_DAY = "if(isodow(day) >= 6, 'weekend', 'weekday')"
+_TYPE_OF_DAY = "CASE WHEN isodow(day) >= 6 THEN 'weekend' ELSE 'weekday' END"
 # One device with its clock years ahead must not move the period.
 _IS_RECENT = """day - (
     SELECT coalesce(max(day) FILTER (day <= current_date + 1), max(day)) FROM observed_speeds
@@ -177,17 +180,17 @@ BEFORE_AFTER = Table(
     key=("kind", "area"),
     parameters="change_day, days := 28",
     query=f"""
-        WITH paces AS (
-            SELECT link_id, hour, {_TYPE_OF_DAY} AS day_type, sum(driven_m) AS metres, sum(sample_count) AS samples,
-                sum(driven_s) FILTER (day < change_day::DATE) / sum(driven_m) FILTER (day < change_day::DATE) AS old,
-                sum(driven_s) FILTER (day >= change_day::DATE) / sum(driven_m) FILTER (day >= change_day::DATE) AS new
-            FROM observed_speeds WHERE day >= change_day::DATE - days AND day < change_day::DATE + days GROUP BY ALL
-        )
         SELECT kind, area, round(3.6 * sum(metres) / sum(metres * old), 2) AS before_kmh,
             round(3.6 * sum(metres) / sum(metres * new), 2) AS after_kmh,
             round(100 * (sum(metres * new) / sum(metres * old) - 1), 1) AS change_pct,
             sum(samples)::BIGINT AS sample_count
-        FROM paces JOIN area_links USING (link_id) WHERE old IS NOT NULL AND new IS NOT NULL GROUP BY kind, area
+        FROM (
+            SELECT link_id, hour, {_TYPE_OF_DAY} AS day_type, sum(driven_m) AS metres, sum(sample_count) AS samples,
+                sum(driven_s) FILTER (day < change_day::DATE) / sum(driven_m) FILTER (day < change_day::DATE) AS old,
+                sum(driven_s) FILTER (day >= change_day::DATE) / sum(driven_m) FILTER (day >= change_day::DATE) AS new
+            FROM observed_speeds WHERE day >= change_day::DATE - days AND day < change_day::DATE + days GROUP BY ALL
+        ) AS paces
+        JOIN area_links USING (link_id) WHERE old IS NOT NULL AND new IS NOT NULL GROUP BY kind, area
     """,
 )
 
