@@ -14,17 +14,11 @@ _DAYS = [f"2024-01-{day}" for day in range(10, 16)]
 _KILLS = 50
 
 
-def begun(reference, folder):
-    town = reference.twin(folder)
-    town.put_days(_DAYS[0]).build()
-    return town.put_days(*_DAYS)
-
-
 def kills(scratch, reference, sums):
     """A run that outlives its moment does not count, and the next kill goes to a new town."""
     seed, count, town_count = 0, 0, 0
     while count < _KILLS:
-        town, town_count = begun(reference, scratch / f"killed-{seed}"), town_count + 1
+        town, town_count = faults.begun(reference, scratch / f"killed-{seed}", _DAYS), town_count + 1
         with faults.analyst(town.folder, sums):
             while count < _KILLS and faults.kill_at_a_write(town.folder, seed := seed + 1, 16):
                 count += 1
@@ -38,7 +32,7 @@ def full_disks(scratch, reference, sums):
         if not disk:
             print("Full disk: not run, because this user may not mount a file system")
             return
-        town = begun(reference, disk / "town")
+        town = faults.begun(reference, disk / "town", _DAYS)
         with faults.analyst(town.folder, sums):
             results = [
                 faults.run_with_room(town.folder, room * 1000)

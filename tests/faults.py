@@ -59,6 +59,13 @@ def analyst(folder, right_sums):
     assert (wrong, len(seen) > 0) == ([], True)
 
 
+def begun(reference, folder, days):
+    """A twin of `reference` with the first day built, and the files of the rest waiting."""
+    town = reference.twin(folder)
+    town.put_days(days[0]).build()
+    return town.put_days(*days)
+
+
 def start_run(folder):
     return subprocess.Popen([*ARTERIAL, "run", folder], stdout=subprocess.DEVNULL)
 

@@ -26,14 +26,8 @@ def outcomes(tmp_path_factory):
     return town, sums | faults.day_sums(town.folder)
 
 
-def begun(outcomes, folder):
-    town = outcomes[0].twin(folder)
-    town.put_days(DAYS[0]).build()
-    return town.put_days(*DAYS)
-
-
 def test_runs_that_are_killed_and_then_two_at_once(outcomes, tmp_path):
-    town = begun(outcomes, tmp_path / "town")
+    town = faults.begun(outcomes[0], tmp_path / "town", DAYS)
     with faults.analyst(town.folder, outcomes[1]):
         assert sum(faults.kill_at_a_write(town.folder, seed, 12) for seed in range(3)) >= 2
         assert [run.wait() for run in [faults.start_run(town.folder), faults.start_run(town.folder)]] == [0, 0]
@@ -44,7 +38,7 @@ def test_runs_that_are_killed_and_then_two_at_once(outcomes, tmp_path):
 
 def test_a_full_disk(outcomes, tmp_path):
     with faults.small_disk(tmp_path / "disk", 40) as disk:
-        town = begun(outcomes, (disk or tmp_path) / "town")
+        town = faults.begun(outcomes[0], (disk or tmp_path) / "town", DAYS)
         with faults.analyst(town.folder, outcomes[1]):
             if disk:
                 result = faults.run_with_room(town.folder, 1_200_000)

@@ -182,8 +182,6 @@ class Builder:
                 )
                 record = state.record.model_copy(update={"failure": failure})
             self.lake.commit(step.name, day, record)
-        if step.by_day:
-            self._days.clear()
         if record.failure:
             return State(step, day, "failed", record.failure.check.message, record, was_computed=True)
         return State(step, day, "fresh", record=record, was_computed=True)

@@ -42,9 +42,7 @@ class DayOfFile(BaseModel):
 
 
 class Forgotten(BaseModel):
-    """A day of a file that is not to be read again: from the same bytes, or as the same rows with or without later
-    ones.
-    """
+    """A day of a file, not to be read again from the same bytes, or as the same rows with or without later ones."""
 
     day: date
     rows: DayOfFile

@@ -90,13 +90,12 @@ class RawRows:
 
     def is_within(self, file: RawFile, other: RawFile) -> bool:
         """Whether another file has all its rows, as after it was renamed or compressed, or grew first."""
-        if not (other.data and self.lake.holds(other.data) and file.days.keys() <= other.days.keys()):
+        if not (self._is_held(other) and file.days.keys() <= other.days.keys()):
             return False
         if all(part.values == other.days[day].values for day, part in file.days.items()):
             return True
         query = f"SELECT 1 FROM old WHERE {self._hash} NOT IN (SELECT {self._hash} FROM new) LIMIT 1"
-        is_held = file.data and self.lake.holds(file.data)
-        return bool(is_held) and not self.sql.rows(query, old=self._stored(file), new=self._stored(other))
+        return self._is_held(file) and not self.sql.rows(query, old=self._stored(file), new=self._stored(other))
 
     def without_forgotten(self, file: RawFile, forgotten: Iterable[Forgotten]) -> RawFile:
         days = set()
@@ -129,7 +128,7 @@ class RawRows:
                 rows, file=labels, **{n: values.hashed(rows[n].combine_chunks(), self.lake.key) for n in personal}
             )
 
-        if not (file.data and self.lake.holds(file.data)):
+        if not self._is_held(file):
             return file
         file = self.store(file, map(hashed, self.sql.chunks("FROM old", old=self._stored(file))))
         return file.model_copy(update={"label": names.mask(file.label), "keeps_ids": False})
@@ -147,7 +146,7 @@ class RawRows:
 
     def rolled_away(self, old: RawFile, new: RawFile) -> list[RawFile]:
         """What a file has lost by moving on to another period; nothing if it was corrected."""
-        if not (old.data and self.lake.holds(old.data)):
+        if not self._is_held(old):
             return []
         measured = [column.name for column in self.source.columns if column.name not in (*self.source.series, "time")]
         names = {"series": ", ".join(self.source.series), "measured": ", ".join(measured)}
@@ -163,7 +162,7 @@ class RawRows:
         )
 
     def _rewritten(self, file: RawFile, query: str, **named: object) -> RawFile:
-        if not (file.data and self.lake.holds(file.data)):
+        if not self._is_held(file):
             return file
         rows = self.sql.chunks(query, old=self._stored(file), **named)
         return self.store(file, (with_days(chunk, self.timezone) for chunk in rows))
@@ -171,6 +170,10 @@ class RawRows:
     @property
     def _hash(self) -> str:
         return f"hash({', '.join(column.name for column in self.source.columns)})"
+
+    def _is_held(self, file: RawFile) -> bool:
+        """Whether it has rows, and they are on the disk."""
+        return file.data is not None and self.lake.holds(file.data)
 
     def _stored(self, file: RawFile) -> Stored:
         paths = (self.lake.root / file.data.path,) if file.data else ()

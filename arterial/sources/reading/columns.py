@@ -49,6 +49,11 @@ def pick_columns(cells: pa.Table, source: Source, options: Files, file_name: str
     return picked
 
 
+def search_name(pattern: str, file_name: str) -> re.Match[str] | None:
+    """A `file_name` pattern is tried on the name alone, and then with its folders."""
+    return re.search(pattern, file_name.rpartition("/")[2]) or re.search(pattern, file_name)
+
+
 def evaluate(cells: pa.Table, expression: str, kind: str | None = None) -> pa.Array:
     """A row on which the expression fails gets NULL: DuckDB's message would show its values, ids included."""
     with _sandbox().cursor() as db:
@@ -78,9 +83,7 @@ def _made(cells: pa.Table, origin: ColumnOrigin, file_name: str) -> pa.Array:
         return evaluate(cells, origin.sql)
     value = origin.constant
     if origin.file_name:
-        if not (
-            found := re.search(origin.file_name, file_name.rpartition("/")[2]) or re.search(origin.file_name, file_name)
-        ):
+        if not (found := search_name(origin.file_name, file_name)):
             raise InputError(f"its name does not fit the `file_name` pattern {origin.file_name!r}.")
         value = found[1]
     return pa.repeat(pa.scalar(str(value)), len(cells))

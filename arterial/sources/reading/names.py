@@ -9,7 +9,7 @@ from arterial.city.options import Files, column_key
 from arterial.sources.declaration import Source
 from arterial.sources.index import Member, RawFile
 from arterial.sources.reading import values
-from arterial.sources.reading.columns import origins
+from arterial.sources.reading.columns import origins, search_name
 
 
 class NameMask:
@@ -37,7 +37,7 @@ class NameMask:
     def mask(self, name: str) -> str:
         """With a hash for each id, whatever its letter case and punctuation there."""
         for pattern in filter(None, (origin.file_name for origin in self._origins)):
-            if (found := re.search(pattern, name.rpartition("/")[2]) or re.search(pattern, name)) and found[1]:
+            if (found := search_name(pattern, name)) and found[1]:
                 return name.replace(found[1], values.keyed_hash(found[1], self._key))
         for value in self._ids:
             if letters := re.findall(r"[^\W_]", value[:100]):
