@@ -13,10 +13,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-Array: TypeAlias = NDArray[Any]
 Records: TypeAlias = Any  # a structured array; inside a kernel its fields read as attributes
 Record: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])

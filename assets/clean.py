@@ -4,25 +4,35 @@ from datetime import date
 
 import pyarrow as pa
 
+from arterial.city.entries import Files
 from arterial.city.settings import City
 from arterial.lake.sql import Sql
-from arterial.lake.steps import Made
-from arterial.lake.store import Stored
+from arterial.lake.steps import Made, Step
+from arterial.lake.store import Lake, Stored
 from arterial.network.files import layer_state
 from arterial.quality.validator import Validator
+from arterial.sources.cleaning import Cleaner, clean_period
 from arterial.sources.gps import GPS_POINTS
-from arterial.tables import accounts
-from arterial.tables.roads import BANNED_TURNS, LINKS, NETWORK_FAULTS
-from assets.declare import asset, daily_asset
+from arterial.sources.index import whole_state
+from arterial.sources.untimed import WholeReader
+from arterial.tables import accounts, ground, transit
+from arterial.tables.declaration import Table
+from arterial.tables.road_rules import ROAD_RULES, RULES_AT
+from arterial.tables.roads import BANNED_TURNS, LINK_NEIGHBOURS, LINKS, NETWORK_FAULTS
+from assets.declare import asset, daily_asset, roads_of
 
-_ACCOUNTS = (
+ACCOUNTS = (
     accounts.REJECTED_ROWS,
     accounts.REJECTED_VALUES,
     accounts.ROW_COUNTS,
     accounts.CLEANING_RULES,
     accounts.SOURCE_FILES,
 )
+WHOLE_ACCOUNTS = (accounts.FILES_READ, *ACCOUNTS)
 _CONTRACT = "No more than `max_rejected_share` of a day's rows fail the Great Expectations suite."
+WHOLE_CONTRACT = (
+    "Every file can be read, and no more than `max_rejected_share` of its rows fail the Great Expectations suite."
+)
 
 
 @asset(
@@ -43,9 +53,21 @@ def links(city: City) -> Made:
     yield health_check(network, faults)
 
 
-@daily_asset(
-    GPS_POINTS, also=_ACCOUNTS, settings=lambda city: (city.cleaning, city.trips.max_gap_s), contract=_CONTRACT
+@asset(
+    LINKS,
+    name="links",
+    also=[LINK_NEIGHBOURS],
+    settings=lambda city: ("from sites", [entry.adjacency for entry in city.detectors]),
+    files=lambda city, _: whole_state(city, [entry.adjacency for entry in city.detectors if entry.adjacency]),
+    contract="Any adjacency file can be read.",
 )
+def links_from_sites(detector_sites: Stored, city: City) -> Made:
+    from arterial.sources.site_graph import site_network
+
+    return site_network(detector_sites, city)
+
+
+@daily_asset(GPS_POINTS, also=ACCOUNTS, settings=lambda city: (city.cleaning, city.trips.max_gap_s), contract=_CONTRACT)
 def gps_points(
     raw_gps: Stored | None,
     links: Stored | None,
@@ -55,8 +77,98 @@ def gps_points(
     sql: Sql,
     validator: Validator,
 ) -> Made:
-    from arterial.sources.cleaning import clean_day
     from arterial.sources.gps_cleaning import GpsCleaner
 
-    cleaner = GpsCleaner(city, links, banned_turns)
-    return clean_day(cleaner, raw_gps, day, city.cleaning.max_rejected_share, sql, validator)
+    return clean_period(GpsCleaner(city, links, banned_turns), raw_gps, day, sql, validator)
+
+
+def clean_asset(cleaner: type[Cleaner], *views: Table) -> Step:
+    source = cleaner.source
+
+    @asset(
+        cleaner.table,
+        name=source.clean_name,
+        period=source.period,
+        also=[*views, *ACCOUNTS],
+        reads={"raw": source.raw.name} | ({} if cleaner.uses_roads else {"links": None, "banned_turns": None}),
+        settings=lambda city: (city.cleaning, cleaner.settings(city)),
+        contract=_CONTRACT,
+    )
+    def clean(
+        raw: Stored | None,
+        links: Stored | None,
+        banned_turns: Stored | None,
+        city: City,
+        day: date,
+        sql: Sql,
+        validator: Validator,
+    ) -> Made:
+        return clean_period(cleaner(city, roads_of(links, banned_turns)), raw, day, sql, validator)
+
+    return clean
+
+
+def _read_whole(source: str) -> dict[str, object]:
+    return {
+        "settings": lambda city: (getattr(city, source), city.cleaning, city.timezone),
+        "files": lambda city, _: whole_state(city, [Files(path=entry.path) for entry in getattr(city, source)]),
+        "contract": WHOLE_CONTRACT,
+    }
+
+
+@asset(
+    ROAD_RULES,
+    also=[RULES_AT, *WHOLE_ACCOUNTS],
+    settings=lambda city: (city.road_rules, city.road_rules and (city.districts, city.cleaning), city.timezone),
+    files=lambda city, _: (
+        layer_state(city, city.roads),
+        whole_state(city, city.road_rules),
+        city.road_rules and layer_state(city, city.districts),
+    ),
+    contract=WHOLE_CONTRACT,
+)
+def road_rules(links: Stored, banned_turns: Stored, city: City, lake: Lake, sql: Sql, validator: Validator) -> Made:
+    from arterial.network.stored import stored_network
+    from arterial.sources.road_rules import read_rules
+
+    return read_rules(WholeReader(city, lake, sql, validator), stored_network(links, banned_turns))
+
+
+@asset(ground.LAND_USE_AREAS, ground.LAND_USE_CELLS, also=WHOLE_ACCOUNTS, **_read_whole("land_use"))
+def land_use_areas(
+    links: Stored | None, banned_turns: Stored | None, city: City, lake: Lake, sql: Sql, validator: Validator
+) -> Made:
+    from arterial.sources.land_use import read_land_use
+
+    return read_land_use(WholeReader(city, lake, sql, validator), roads_of(links, banned_turns))
+
+
+@asset(ground.RASTER_SCENES, also=WHOLE_ACCOUNTS, **_read_whole("rasters"))
+def raster_scenes(
+    links: Stored | None, banned_turns: Stored | None, city: City, lake: Lake, sql: Sql, validator: Validator
+) -> Made:
+    from arterial.sources.rasters import judge_scenes
+
+    return judge_scenes(WholeReader(city, lake, sql, validator), roads_of(links, banned_turns))
+
+
+@asset(
+    transit.TRANSIT_STOP_TIMES,
+    transit.TRANSIT_STOPS,
+    also=[
+        transit.TRANSIT_ROUTES,
+        transit.TRANSIT_TRIPS,
+        transit.TRANSIT_SERVICE_DAYS,
+        transit.TRANSIT_TRANSFERS,
+        transit.TRANSIT_SHAPES,
+        transit.TRANSIT_DEPARTURES,
+        *WHOLE_ACCOUNTS,
+    ],
+    **_read_whole("gtfs"),
+)
+def transit_stop_times(
+    links: Stored | None, banned_turns: Stored | None, city: City, lake: Lake, sql: Sql, validator: Validator
+) -> Made:
+    from arterial.sources.gtfs import read_timetables
+
+    return read_timetables(WholeReader(city, lake, sql, validator), roads_of(links, banned_turns))

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from arterial.lake.steps import Compute, Step
+from arterial.lake.store import Stored
 from arterial.tables.declaration import Table
+
+if TYPE_CHECKING:
+    from arterial.network.model import Network
 
 
 def asset(*tables: Table, **options: Any) -> Callable[[Compute], Step]:
@@ -16,4 +20,14 @@ def asset(*tables: Table, **options: Any) -> Callable[[Compute], Step]:
     return declare
 
 
-daily_asset = partial(asset, is_daily=True)
+daily_asset = partial(asset, period="day")
+monthly_asset = partial(asset, period="month")
+
+
+def roads_of(links: Stored | None, banned_turns: Stored | None) -> "Network | None":
+    """For an asset that can do without a road map, and then need not load what reads one."""
+    if not (links and banned_turns):
+        return None
+    from arterial.network.stored import stored_network
+
+    return stored_network(links, banned_turns)

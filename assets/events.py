@@ -21,7 +21,9 @@ CHECK, FRESHNESS = "contract", "freshness"
 _PREVIEW_ROWS = 5
 
 
-def asset_specs(step: Step, city: City, lineage: Lineage, days: dg.PartitionsDefinition) -> Iterator[dg.AssetSpec]:
+def asset_specs(
+    step: Step, city: City, lineage: Lineage, days: dg.PartitionsDefinition | None
+) -> Iterator[dg.AssetSpec]:
     """Dependencies are declared same-day. A mapping to the neighbouring days breaks backfills, so steps read those."""
     for name in step.assets:
         table = step.raw or lineage.tables.get(name)
@@ -35,7 +37,7 @@ def asset_specs(step: Step, city: City, lineage: Lineage, days: dg.PartitionsDef
             kinds={"duckdb"} if table else None,
             metadata=metadata | by_products,
             code_version=_code_version(step, city),
-            partitions_def=days if step.is_daily else None,
+            partitions_def=days,
             skippable=True,
         )
 
@@ -48,7 +50,10 @@ def materializations(state: State, builder: Builder, instance: dg.DagsterInstanc
         instance.event_log_storage.get_maximum_record_id(),
     )
     for name, maker in _dependencies(step, builder.lineage).items():
-        record = builder.lake.record(maker.name, state.day if maker.is_daily else None) or Record()
+        record = (
+            builder.lake.record(maker.name, maker.start_of(state.day) if maker.period and state.day else None)
+            or Record()
+        )
         tags[f"dagster/input_data_version/{name}"] = _data_version(maker, record)
         tags[f"dagster/input_event_pointer/{name}"] = str(latest or 0)
     tags["dagster/data_version"] = _data_version(step, state.record)
@@ -57,7 +62,7 @@ def materializations(state: State, builder: Builder, instance: dg.DagsterInstanc
         if step.writes:
             metadata["path"] = dg.MetadataValue.path(city.folder / step.writes)
         if step.tables:
-            count = "dagster/partition_row_count" if step.is_daily else "dagster/row_count"
+            count = "dagster/partition_row_count" if step.period else "dagster/row_count"
             metadata[count] = files[name].row_count if name in files else 0
         metadata |= {f"{table.name} rows": files[table.name].row_count for table in step.also if table.name in files}
         for table in step.tables:
@@ -131,7 +136,8 @@ def _schema(table: Table) -> dg.TableSchema:
 
 def _preview(table: Table, file: pq.ParquetFile) -> dg.TableMetadataValue:
     """As a table, not Markdown, so that a road's name stays text. Nobody's id or position is shown."""
-    hidden = {"trip_id", "file", "geometry", *(("lon", "lat") if any(c.is_personal for c in table.columns) else ())}
+    places = ("lon", "lat", "link_id", "cell", "text", "tokens") if any(c.is_personal for c in table.columns) else ()
+    hidden = {"trip_id", "file", "geometry", *(name for name in table.schema.names if name.endswith(places))}
     names = [column.name for column in table.columns if not column.is_personal and column.name not in hidden]
     rows = next(file.iter_batches(_PREVIEW_ROWS, columns=names, use_threads=False)).to_pylist()
     return dg.MetadataValue.table(

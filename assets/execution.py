@@ -11,17 +11,18 @@ from datetime import date, timedelta
 
 import dagster as dg
 
-from arterial.city.days import today
+from arterial.city.days import period_of, today
 from arterial.city.settings import City
 from arterial.lake.builder import Builder, State
 from arterial.lake.catalogue import publish
+from arterial.lake.steps import Step
 from arterial.progress import with_progress
 from arterial.quality.validator import Validator
 from assets.events import CHECK, FRESHNESS, asset_specs, check_evaluation, freshness_evaluation, materializations
 from assets.lineage import city_lineage, city_sources
 from resources.warehouse import WarehouseResource
 
-PHASES = ("sources", "days", "results")
+PHASES = ("sources", "months", "days", "results")
 _IS_FRESH = "Each feed has a reading from the last `max_silence_hours`."
 _PUBLISH_EVERY_S = 60
 _LIVE_WITHIN = timedelta(days=14)
@@ -30,15 +31,13 @@ Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
 
 
 def define_assets(city: City) -> list[dg.AssetsDefinition]:
-    lineage, days = city_lineage(city), day_partitions(city)
+    lineage, definitions = city_lineage(city), []
     policy = dg.BackfillPolicy.multi_run(city.cluster.days_a_run) if city.cluster else dg.BackfillPolicy.single_run()
-    definitions = []
     for name, steps in zip(PHASES, lineage.phases(), strict=True):
         if steps:
+            days = partitions(city, steps) if steps[0].period else None
             checks = [
-                dg.AssetCheckSpec(
-                    CHECK, asset=s.assets[0], description=s.contract, partitions_def=days if s.is_daily else None
-                )
+                dg.AssetCheckSpec(CHECK, asset=s.assets[0], description=s.contract, partitions_def=days)
                 for s in steps
                 if s.contract
             ]
@@ -52,21 +51,30 @@ def define_assets(city: City) -> list[dg.AssetsDefinition]:
                 specs=[spec for step in steps for spec in asset_specs(step, city, lineage, days)],
                 check_specs=checks,
                 can_subset=True,
-                backfill_policy=policy if steps[0].is_daily else None,
+                backfill_policy=policy if steps[0].period else None,
             )
             definitions.append(declare(_execute))
     return definitions
 
 
-def day_partitions(city: City) -> dg.TimeWindowPartitionsDefinition:
+def all_partitions(city: City) -> list[dg.TimeWindowPartitionsDefinition]:
+    return [partitions(city, steps) for steps in city_lineage(city).phases() if steps and steps[0].period]
+
+
+def partitions(city: City, steps: Sequence[Step]) -> dg.TimeWindowPartitionsDefinition:
     """From the first day with data; to today for a live feed, and to its last day for one that has ended."""
     builder, now = Builder(city, city_lineage(city)), today(city.timezone)
-    days = {day for step in builder.lineage.steps for day in builder.days(step)} or {now}
-    return dg.DailyPartitionsDefinition(
+    days, is_monthly = (
+        {day for step in steps for day in builder.days(step)} or {steps[0].start_of(now)},
+        steps[0].period == "month",
+    )
+    last = period_of(max(days), steps[0].period)[-1]
+    ahead = (last.year - now.year) * 12 + last.month - now.month if is_monthly else (last - now).days
+    return (dg.MonthlyPartitionsDefinition if is_monthly else dg.DailyPartitionsDefinition)(
         start_date=min(days).isoformat(),
-        end_date=(max(days) + timedelta(1)).isoformat() if max(days) < now - _LIVE_WITHIN else None,
+        end_date=(last + timedelta(1)).isoformat() if last < now - _LIVE_WITHIN else None,
         timezone=city.timezone,
-        end_offset=max((max(days) - now).days, 0) + 1,
+        end_offset=max(ahead, 0) + 1,
     )
 
 
@@ -80,8 +88,8 @@ def _execute(
     chosen = {key.to_user_string() for key in context.selected_asset_keys}
     checks = {(key.asset_key.to_user_string(), key.name) for key in context.selected_asset_check_keys}
     steps = [step for step in lineage.steps if chosen.union(name for name, _ in checks).intersection(step.assets)]
-    days: Sequence[date | None] = [*map(date.fromisoformat, context.partition_keys)] if steps[0].is_daily else [None]
-    doing = "Building days" if days[0] else f"Building {', '.join(step.name for step in steps)}"
+    days: Sequence[date | None] = [*map(date.fromisoformat, context.partition_keys)] if steps[0].period else [None]
+    doing = f"Building {steps[0].period}s" if days[0] else f"Building {', '.join(step.name for step in steps)}"
     builder, published_at, problems = Builder(city, lineage), time.monotonic(), []
 
     with warehouse.session(builder.lake) as sql, closing(builder.build_days(steps, days)) as results:

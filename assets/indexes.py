@@ -16,7 +16,7 @@ from assets.declare import asset
     settings=lambda city: (city.name, city.districts, city.corridors, city.congestion.grades),
     files=lambda city, _: layer_state(city, city.districts),
 )
-def areas(links: Stored, banned_turns: Stored, city: City) -> Made:
+def areas(links: Stored, banned_turns: Stored | None, city: City) -> Made:
     from arterial.speeds.areas import find_areas
 
     return find_areas(city, links, banned_turns)

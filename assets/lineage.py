@@ -2,30 +2,106 @@
 
 from arterial.city.settings import City
 from arterial.lake.lineage import Lineage
+from arterial.lake.steps import Step
+from arterial.sources import (
+    air_quality,
+    app_trips,
+    camera_images,
+    crashes,
+    detectors,
+    gbfs,
+    gtfs_realtime,
+    parking,
+    plate_reads,
+    ridership,
+    signals,
+    texts,
+    weather,
+)
+from arterial.sources.cleaning import Cleaner
 from arterial.sources.declaration import Source
 from arterial.sources.gps import GPS
-from assets import clean, indexes, raw, reports, trajectories
+from arterial.sources.land_classes import GRID_FILES
+from arterial.sources.road_rules import RULE_FILES
+from arterial.tables.declaration import Table
+from assets import clean, indexes, measures, places, reports, trajectories
+from assets.places import sites_asset, weights_asset
+from assets.raw import raw_asset
 
-# Each asset, after those that it reads, with the sources that it cannot do without.
-ASSETS = {
-    clean.links: ["roads"],
-    raw.raw_asset(GPS): ["gps"],
-    clean.gps_points: ["gps"],
-    trajectories.link_traversals: ["gps", "roads"],
-    trajectories.observed_speeds: ["gps", "roads"],
-    trajectories.rides: ["gps"],
-    indexes.areas: ["gps", "roads"],
-    indexes.free_flow_speeds: ["gps", "roads"],
-    reports.report: [],
+# The sources whose rows have times. Each has a raw asset and a clean one, and some have views of the clean table.
+_CLEANERS: dict[type[Cleaner], tuple[Table, ...]] = {
+    detectors.DetectorCleaner: (),
+    plate_reads.PlateCleaner: (),
+    gtfs_realtime.RealtimeCleaner: gtfs_realtime.REALTIME_VIEWS,
+    gbfs.BikeCleaner: gbfs.BIKE_VIEWS,
+    ridership.RidershipCleaner: (),
+    weather.WeatherCleaner: (),
+    air_quality.AirCleaner: (),
+    crashes.CrashCleaner: (),
+    camera_images.FrameCleaner: (),
+    texts.TextCleaner: (),
+    app_trips.AppTripCleaner: (),
+    parking.ParkingCleaner: (),
+    signals.SignalCleaner: (),
+}
+SOURCES = (GPS, *(cleaner.source for cleaner in _CLEANERS))
+
+_SPEEDS = "roads gps | roads plate_reads | detectors"
+
+# Each asset, after those that it reads, with the sources that it cannot do without. A bar parts alternatives.
+ASSETS: dict[Step, str] = {
+    clean.links: "roads",
+    **{raw_asset(source): source.name for source in SOURCES},
+    sites_asset(detectors.DETECTOR_SITES): "detectors roads",
+    sites_asset(detectors.DETECTOR_SITES, uses_roads=False): "detectors no_roads",
+    clean.links_from_sites: "detectors no_roads",
+    sites_asset(plate_reads.PLATE_CAMERAS): "plate_reads",
+    sites_asset(gbfs.BIKE_STATIONS, find=gbfs.station_files): "gbfs",
+    sites_asset(ridership.RIDERSHIP_STATIONS): "ridership",
+    sites_asset(weather.WEATHER_STATIONS): "weather",
+    sites_asset(air_quality.AIR_STATIONS): "air_quality",
+    sites_asset(camera_images.IMAGE_CAMERAS): "camera_images",
+    sites_asset(parking.CAR_PARKS): "parking",
+    sites_asset(signals.SIGNAL_SITES): "signals",
+    clean.road_rules: "roads",
+    clean.land_use_areas: "land_use",
+    clean.raster_scenes: "rasters",
+    clean.transit_stop_times: "gtfs",
+    clean.gps_points: "gps",
+    **{clean.clean_asset(cleaner, *views): cleaner.source.name for cleaner, views in _CLEANERS.items()},
+    places.turns: "roads gps | roads plate_reads",
+    places.camera_pairs: "roads plate_reads",
+    places.crash_links: "roads crashes",
+    places.link_land_use: "roads land_use",
+    places.link_terrain: "roads rasters",
+    trajectories.link_traversals: "gps roads",
+    trajectories.rides: "gps",
+    measures.camera_passages: "plate_reads",
+    measures.camera_travel_times: "plate_reads",
+    measures.observed_speeds: _SPEEDS,
+    measures.link_volumes: "detectors",
+    measures.turning_counts: "roads gps | roads plate_reads",
+    measures.transit_delays: "gtfs_realtime",
+    measures.signal_cycles: "signals",
+    measures.weather: "weather",
+    measures.air_quality: "air_quality",
+    measures.parking_occupancy: "parking",
+    measures.station_demand: "ridership",
+    weights_asset(weather.WEATHER_STATIONS, *weather.LINK_WEATHER): "weather roads | weather detectors",
+    weights_asset(air_quality.AIR_STATIONS, *air_quality.LINK_AIR_QUALITY): "air_quality roads | air_quality detectors",
+    indexes.areas: _SPEEDS,
+    indexes.free_flow_speeds: _SPEEDS,
+    reports.report: "",
 }
 
 
 def city_sources(city: City) -> list[Source]:
-    """Those whose rows are read from tabular files."""
-    return [source for source in (GPS,) if getattr(city, source.name)]
+    """Those whose rows have times."""
+    return [source for source in SOURCES if source.entries(city)]
 
 
 def city_lineage(city: City) -> Lineage:
-    for source in city_sources(city):
+    for source in (*SOURCES, GRID_FILES, RULE_FILES):
         source.check_settings(city)
-    return Lineage(step for step, sources in ASSETS.items() if all(getattr(city, source) for source in sources))
+    has = {name for name, _ in city.source_entries()} | {"roads" if city.roads else "no_roads"}
+    return Lineage(step for step, needs in ASSETS.items() if any({*one.split()} <= has for one in needs.split("|")))

@@ -18,7 +18,7 @@ def raw_asset(source: Source) -> Step:
         also=[FILES_READ],
         raw=source.raw,
         version=index.READER_VERSION,
-        settings=lambda city: (city.timezone, getattr(city, source.name)),
+        settings=lambda city: (city.timezone, [(entry.path, entry.reading()) for entry in source.entries(city)]),
         files=partial(index.files_state, source=source),
         by_day=partial(index.rows_by_day, source=source),
         contract="Every file can be read, and has the columns that it needs.",

@@ -6,11 +6,10 @@ from arterial.city.settings import City
 from arterial.lake.sql import Sql
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored
-from arterial.tables.speeds import OBSERVED_SPEEDS
 from arterial.tables.trips import CELL_COUNTS, CELLS, LINK_TRAVERSALS, OD_COUNTS, RIDES, TRIPS, UNMATCHED_FIXES
 from assets.declare import daily_asset
 
-_EITHER_SIDE, _SINCE_YESTERDAY = (-1, 0, 1), (-1, 0)
+_EITHER_SIDE = (-1, 0, 1)
 
 
 @daily_asset(
@@ -25,17 +24,6 @@ def link_traversals(gps_points: Stored, links: Stored, banned_turns: Stored, cit
     from arterial.matching.stored import stored_matcher
 
     return match_day(gps_points, stored_matcher(city, links, banned_turns), city, day, sql)
-
-
-@daily_asset(
-    OBSERVED_SPEEDS,
-    reach={"link_traversals": _SINCE_YESTERDAY, "trips": _SINCE_YESTERDAY},
-    settings=lambda city: (city.speeds, city.cleaning.max_speed_kmh),
-)
-def observed_speeds(link_traversals: Stored, trips: Stored, links: Stored, city: City, day: date, sql: Sql) -> Made:
-    from arterial.speeds.observed import gps_speeds
-
-    return ((OBSERVED_SPEEDS, rows) for rows in gps_speeds(link_traversals, trips, links, city, day, sql))
 
 
 @daily_asset(

@@ -1,5 +1,6 @@
 """What runs unasked while the daemon is up: a refresh each night and whenever files change, and the alerts."""
 
+import json
 import time
 from collections.abc import Iterator
 
@@ -9,11 +10,12 @@ from arterial.city.settings import SETTINGS_FILE, City, load_city
 from arterial.errors import ArterialError
 from arterial.lake.catalogue import WAREHOUSE
 from arterial.lake.store import Lake, digest
-from arterial.network.files import layer_files
-from arterial.sources.index import files_state, is_settled, present_files
+from arterial.sources.index import files_state, is_settled, present_files, whole_files
+from arterial.sources.polling import polled_feeds
 from assets.events import freshness_evaluation
 from assets.lineage import city_lineage, city_sources
 from pipelines.alerts import alert
+from pipelines.polling import poll_due
 from pipelines.refresh import is_refreshing, look, refresh, stopped_feeds
 
 _LOOK_EVERY_S = 10
@@ -71,6 +73,13 @@ def automation(city: City) -> dg.Definitions:
         ]
         return dg.SensorResult(asset_events=[*changes], cursor=digest(stopped))
 
+    @dg.sensor(minimum_interval_seconds=5, default_status=_ON)
+    def live_feeds(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Fetches each feed that has a `url` into its folder, every `poll_s` seconds."""
+        last = json.loads(context.cursor or "{}")
+        failures = list(poll_due(load_city(folder), last))
+        return dg.SensorResult(skip_reason=" ".join(failures) or "Fetched what was due.", cursor=json.dumps(last))
+
     @dg.run_failure_sensor(default_status=_ON)
     def failed_runs(context: dg.RunFailureSensorContext) -> None:
         """Tells the webhook of backfills that fail, and of runs that crash."""
@@ -86,20 +95,23 @@ def automation(city: City) -> dg.Definitions:
         default_status=dg.DefaultScheduleStatus.RUNNING,
         description="Refreshes the city, taking every file as it is, even one that is still growing.",
     )
-    return dg.Definitions(jobs=[refresh_job], schedules=[nightly], sensors=[new_files, silent_feeds, failed_runs])
+    return dg.Definitions(
+        jobs=[refresh_job],
+        schedules=[nightly],
+        sensors=[new_files, silent_feeds, failed_runs, *[live_feeds] * bool(polled_feeds(city))],
+    )
 
 
 def _watch(city: City, cursor: str | None) -> dg.SensorResult:
     """The cursor is the last state of the files in which nothing was stale, so a run that dies is tried again."""
     lake, sources = Lake(city.folder), city_sources(city)
-    whole = [
-        path.stat()
-        for path in (city.folder / SETTINGS_FILE, *layer_files(city, city.roads), *layer_files(city, city.districts))
-    ]
+    whole = [path.stat() for path in (city.folder / SETTINGS_FILE, *whole_files(city))]
     found = [file for source in sources for file in present_files(city, source)]
     if not all(is_settled(city, stat) for stat in whole) or (found and not any(file.is_settled for file in found)):
         return dg.SensorResult(skip_reason="Files are still being written.")
-    inputs = digest([files_state(city, lake, source) for source in sources], [stat.st_mtime_ns for stat in whole])
+    inputs = digest(
+        [files_state(city, lake, source) for source in sources], [(stat.st_size, stat.st_mtime_ns) for stat in whole]
+    )
     state = digest(inputs, (city.folder / WAREHOUSE).resolve())  # a backfill may leave the report behind
     if state == cursor:
         return dg.SensorResult(skip_reason="Nothing has changed.")

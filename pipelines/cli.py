@@ -75,6 +75,26 @@ def demo(
 
 
 @command
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that holds your files.")],
+    to_screen: Annotated[bool, typer.Option("--print", help="Print the settings, and write nothing.")] = False,
+) -> None:
+    """Write a commented city.toml from the files in a folder."""
+    from pipelines.starting import write_settings
+
+    write_settings(folder, to_screen=to_screen)
+
+
+@command
+def check(folder: Folder) -> None:
+    """Read the settings and a sample of each file, and say what is wrong."""
+    from arterial.city.settings import load_city
+    from pipelines.starting import print_check
+
+    raise typer.Exit(print_check(load_city(folder, is_sample=True)))
+
+
+@command
 def run(
     folder: Folder,
     first: Annotated[datetime | None, _day_option("--from", "The first day to bring up to date.")] = None,
@@ -110,6 +130,7 @@ def forget(
     ] = None,
     first: Annotated[datetime | None, _day_option("--from", "The first day to forget.")] = None,
     last: Annotated[datetime | None, _day_option("--to", "The last day, inclusive.")] = None,
+    source: Annotated[str | None, typer.Option(metavar="NAME", help="Of this source only, such as gps.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
     """Remove the data of some files or days for good. Your own files are not touched."""
@@ -119,7 +140,7 @@ def forget(
 
     if not (files or first or last):
         raise SettingsError("Name the files to forget, or give --from or --to.")
-    city, choice = load_city(folder), Choice(tuple(files or ()), *_days(first, last))
+    city, choice = load_city(folder), Choice(tuple(files or ()), *_days(first, last), source)
     chosen = describe_choice(city, choice)
     if not yes:
         typer.confirm(f"Forget {chosen} for good?", abort=True)
@@ -146,6 +167,15 @@ def export(
     city = load_city(folder)
     names = write(city, city_lineage(city), out, tables=table or [], query=query, datum=datum, replace=replace)
     print(f"Wrote {', '.join(names)} to {out}.")
+
+
+@command
+def poll(folder: Folder, once: Annotated[bool, typer.Option("--once", help="Fetch each feed once.")] = False) -> None:
+    """Fetch the live feeds that have a `url` into their folders, until Ctrl-C. `arterial ui` does so too."""
+    from arterial.city.settings import load_city
+    from pipelines.polling import keep_polling
+
+    raise typer.Exit(keep_polling(load_city(folder), once=once))
 
 
 @command

@@ -12,10 +12,11 @@ from resources.warehouse import WarehouseResource
 
 _DESCRIPTIONS = {
     "sources": "Read the road map, and every new or changed file.",
+    "months": "Clean and count a range of months, of the sources that have few rows a day.",
     "days": (
         "Clean, match and count a range of days. Files and neighbouring days that it needs are brought up to date too."
     ),
-    "results": "Find free-flow speeds, and write the report.",
+    "results": "Make what depends on many days, and write the report.",
 }
 
 

@@ -61,7 +61,9 @@ def look(city: City, steps: Sequence[Step], first: date = date.min, last: date =
     return [
         builder.state(step, day)
         for step in steps
-        for day in (sorted(d for d in builder.days(step) if first <= d <= last) if step.is_daily else [None])
+        for day in (
+            sorted(d for d in builder.days(step) if step.start_of(first) <= d <= last) if step.period else [None]
+        )
     ]
 
 

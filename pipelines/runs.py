@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 import dagster as dg
 
+from arterial.city.days import Period
 from arterial.city.settings import City
 from arterial.lake.builder import Builder, State
 from assets.events import materializations
@@ -13,7 +14,9 @@ from assets.lineage import city_lineage
 from pipelines.home import open_history
 from pipelines.jobs import asset_definitions
 
-_WORTH_A_RUN = timedelta(days=15)  # of fresh days between stale ones: reporting fewer is cheaper than a second run
+_WORTH_A_RUN = timedelta(
+    days=15
+)  # of fresh days, or as many months, between stale ones: reporting fewer is cheaper than a second run
 _FIRST, _LAST = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 _OURS = {"arterial/refresh": "true"}
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -26,15 +29,17 @@ def run_stale(city: City, stale: list[State]) -> None:
     job = definitions.resolve_job_def(f"build_{definitions.resolve_assets_def(keys[0]).op.name}")
     with open_history(city) as instance:
         _close_killed_runs(city, instance)
-        for tags in _ranges(sorted({state.day for state in stale if state.day})) if stale[0].day else [{}]:
+        for tags in (
+            _ranges(sorted({state.day for state in stale if state.day}), stale[0].step.period) if stale[0].day else [{}]
+        ):
             with suppress(dg.Failure):  # what failed is in the lake's records
                 job.execute_in_process(_QUIET, instance, asset_selection=keys, tags=tags | _OURS)
 
 
-def _ranges(days: list[date]) -> Iterator[dict[str, str]]:
+def _ranges(days: list[date], period: Period | None) -> Iterator[dict[str, str]]:
     start = days[0]
     for day, following in zip(days, [*days[1:], date.max], strict=True):
-        if following - day > _WORTH_A_RUN:
+        if following - day > _WORTH_A_RUN * (31 if period == "month" else 1):
             yield {_FIRST: str(start), _LAST: str(day)}
             start = following
 
@@ -50,6 +55,6 @@ def _close_killed_runs(city: City, instance: dg.DagsterInstance) -> None:
                 days = [
                     day for day in builder.days(step) if run.tags.get(_FIRST, "") <= str(day) <= run.tags.get(_LAST, "")
                 ]
-                for state in [builder.state(step, day) for day in days] if step.is_daily else [builder.state(step)]:
+                for state in [builder.state(step, day) for day in days] if step.period else [builder.state(step)]:
                     for event in materializations(state, builder, instance) if state.status == "fresh" else ():
                         instance.report_runless_asset_event(event)

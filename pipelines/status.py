@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 
+from arterial.city.days import Period, period_of
 from arterial.city.settings import City
 from arterial.lake.catalogue import WAREHOUSE, describe, is_published
 from arterial.lake.store import Lake
@@ -26,8 +27,8 @@ def print_status(city: City) -> None:
             groups["failed" if state.problem else state.status, why] += [state.day] if state.day else []
         name = step.name
         for (status, why), days in sorted(groups.items()) or [(("empty", "no days have been read yet"), [])]:
-            detail = ": ".join(filter(None, (_ranges(days), why))).replace("\n", "\n" + " " * 29)
-            print(f"  {name:<18}{status:<9}{detail}".rstrip())
+            detail = ": ".join(filter(None, (_ranges(days, step.period), why))).replace("\n", "\n" + " " * 35)
+            print(f"  {name:<24}{status:<9}{detail}".rstrip())
             name = ""
 
     print()
@@ -50,12 +51,14 @@ def print_status(city: City) -> None:
         print(f"{city.folder / WAREHOUSE} is up to date{', but for what failed' * any(s.problem for s in states)}.")
 
 
-def _ranges(days: Sequence[date]) -> str:
+def _ranges(days: Sequence[date], period: Period | None) -> str:
     spans: list[list[date]] = []
     for day in days:
-        if spans and (day - spans[-1][-1]).days == 1:
+        if spans and (day - period_of(spans[-1][-1], period)[-1]).days == 1:
             spans[-1][1:] = [day]
         else:
             spans.append([day])
-    shown = ", ".join(" to ".join(map(str, span)) for span in spans[:_RANGES_SHOWN])
-    return f"{len(days):,} days ({shown}{', ...' * (len(spans) > _RANGES_SHOWN)})" if len(days) > 1 else shown
+    shown = ", ".join(
+        " to ".join(str(day)[: 7 if period == "month" else 10] for day in span) for span in spans[:_RANGES_SHOWN]
+    )
+    return f"{len(days):,} {period}s ({shown}{', ...' * (len(spans) > _RANGES_SHOWN)})" if len(days) > 1 else shown

@@ -7,6 +7,7 @@ from arterial.city.settings import City
 from arterial.lake.catalogue import WAREHOUSE, describe
 from arterial.lake.store import Lake
 from arterial.report import REPORT
+from arterial.tables.accounts import ROW_COUNTS
 from assets.lineage import city_lineage
 from pipelines.refresh import Outcome
 
@@ -15,17 +16,24 @@ _PROBLEMS_SHOWN = 5
 
 def print_summary(city: City, outcome: Outcome) -> None:
     lake, lineage = Lake(city.folder), city_lineage(city)
-    files = describe(city, lake, lineage).files
+    contents = describe(city, lake, lineage)
+    files = contents.files
     counts = {name: sum(file.row_count for file in files.get(name, ())) for name in lineage.tables}
-    days = sorted({state.day for state in outcome.states if state.day and (state.record.files or state.problem)})
+    found = lake.stored(ROW_COUNTS, *files.get(ROW_COUNTS.name, ())).read(["day"])["day"].unique().drop_null()
+    days = sorted(map(str, {*found.to_pylist(), *(row["day"] for row in contents.held_back if row["day"])}))
     period = f", {len(days):,} day{'s' * (len(days) > 1)} from {days[0]} to {days[-1]}" if days else ""
     done = "with failures" if outcome.problems else "is up to date" if outcome.stale_count else "was already up to date"
     print(f"{city.name}{' ran' * bool(outcome.problems)} {done}{period}.\n")
     for name in [table.name for step in lineage.steps for table in step.tables] + ["rejected_rows"]:
         if name in counts:
-            print(f"  {name:<18}{counts[name]:>14,} rows")
+            print(f"  {name:<26}{counts[name]:>14,} rows")
     notes = [state.check.message for state in outcome.states if state.check and not state.day and not state.problem]
-    if days and any(state.step.name == "observed_speeds" for state in outcome.states) and counts["gps_points"]:
+    if (
+        days
+        and any(state.step.name == "observed_speeds" for state in outcome.states)
+        and counts.get("gps_points")
+        and "trips" in counts
+    ):
         if not counts["trips"]:
             notes.append("There are no trips: no vehicle moved between fixes within `max_gap_s` of each other.")
         elif not counts["observed_speeds"]:

@@ -12,7 +12,7 @@ from dagster_graphql import DagsterGraphQLClient, DagsterGraphQLClientError
 from arterial.city.settings import City, load_city
 from arterial.errors import ArterialError, SettingsError
 from arterial.lake.store import Lake
-from assets.execution import day_partitions
+from assets.execution import all_partitions
 from pipelines.home import CITY_VARIABLE, dagster_home, open_history, shipped
 
 _TIME_TO_STOP_S = 20
@@ -63,13 +63,13 @@ def serve_ui(city: City, host: str, port: int) -> int:
 
 def _keep_current(city: City, server: "subprocess.Popen[bytes]", host: str, port: int) -> None:
     """Until the server ends, have it load the definitions again when the settings or the range of days change."""
-    loaded = (city, day_partitions(city))
+    loaded = (city, all_partitions(city))
     while True:
         with suppress(subprocess.TimeoutExpired):
             server.wait(_LOOK_EVERY_S)
             return
         with suppress(ArterialError, DagsterGraphQLClientError, OSError):  # half edited, or not yet listening
             city = load_city(city.folder)
-            if (latest := (city, day_partitions(city))) != loaded:
+            if (latest := (city, all_partitions(city))) != loaded:
                 DagsterGraphQLClient(host, port).reload_repository_location("arterial")
                 loaded = latest

@@ -120,7 +120,7 @@ def test_repeats_and_rows_off_the_map_breach_nothing_unless_nearly_all_are_off_i
     fixes = a_days_work(MONDAY)[:120]
     away = fixes.assign(lat=fixes["lat"] + 1, vehicle_id="far")
     assert town.put("a.csv", pd.concat([fixes, fixes, away, away])).problems() == []
-    assert "nearly all fixes are off the map" in town.put("a.csv", away).problems()[0]
+    assert "nearly all positions are off the map" in town.put("a.csv", away).problems()[0]
 
 
 def test_swapped_coordinates_are_refused_even_in_a_small_file(town):

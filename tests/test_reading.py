@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arterial.city.options import Files
+from arterial.city.entries import Files
 from arterial.errors import InputError
 from arterial.sources.gps import GPS
 from arterial.sources.reading import delimited
@@ -183,7 +183,7 @@ def test_gbk_reads_with_its_encoding_and_is_named_without(read):
 
 
 def test_bytes_that_are_not_utf8_deep_in_a_file_are_named(read, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARS", 5000)
+    monkeypatch.setattr(delimited, "BLOCK_CHARS", 5000)
     with pytest.raises(InputError, match="`encoding`"):
         read(with_times(*["2024-01-15 08:00"] * 2000).encode() + b"S\xe3o,2024-01-15 08:00,1,2\n")
 
@@ -278,7 +278,7 @@ def test_a_file_that_cannot_be_read_says_why_and_quotes_no_id(read, content, nam
 
 
 def test_a_line_beyond_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARS", 100)
+    monkeypatch.setattr(delimited, "BLOCK_CHARS", 100)
     monkeypatch.setattr(delimited, "MAX_LINE_CHARS", 1000)
     with pytest.raises(InputError, match="limit"):
         read(CLEAN + "x" * 2000)
@@ -289,7 +289,7 @@ def test_a_line_beyond_the_limit_is_refused(read, monkeypatch):
     st.integers(60, 300),
 )
 def test_no_row_is_lost_wherever_blocks_end(read, monkeypatch, names, block):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARS", block)
+    monkeypatch.setattr(delimited, "BLOCK_CHARS", block)
     text = pd.DataFrame({"time": "2024-01-15 08:00", "lon": 1, "lat": 2, "vehicle_id": names}).to_csv(index=False)
     assert read(text, "vehicle_id", "row_number") == [[name.strip(), number] for number, name in enumerate(names, 1)]
 

@@ -138,7 +138,7 @@ class Town:
         with closing(duckdb.connect()) as db:
             builder.tools.update(sql=Sql(db, builder.lake), validator=validator())
             for step in builder.lineage.steps:
-                for day in (sorted(builder.days(step)) if days is None else days) if step.is_daily else [None]:
+                for day in (sorted(builder.days(step)) if days is None else days) if step.period else [None]:
                     if report or not step.writes:
                         builder.build(step, day)
         publish(self.city, builder.lake, builder.lineage)

@@ -1,4 +1,4 @@
-"""The sections of `city.toml`."""
+"""The sections of `city.toml`, but for the sources' entries."""
 
 import codecs
 import re
@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Mapping
 from datetime import date
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 from zoneinfo import ZoneInfo
 
@@ -16,6 +17,7 @@ from arterial.errors import SettingsError
 Datum = Literal["wgs84", "gcj02", "bd09"]
 
 
+@lru_cache(maxsize=20_000)
 def column_key(name: str) -> str:
     """A column's name without what people vary: case, width, padding, and spaces or hyphens for underscores."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
@@ -45,22 +47,19 @@ def _crs(name: str) -> str:
     return name
 
 
-def _pattern(text: str) -> str:
-    try:
-        groups = re.compile(text).groups
-    except re.error as error:
-        raise ValueError(f"it is not a regular expression ({error})") from None
-    if groups != 1:
-        raise ValueError("the pattern needs one group in brackets, as in 'taxi_(.*).csv'")
-    return text
-
-
 def _clock_time(text: str) -> str:
     if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", text):
         raise ValueError('write the time as "04:30"')
     return text
 
 
+def _divides_an_hour(minutes: int) -> int:
+    if minutes < 1 or 60 % minutes:
+        raise ValueError("it must divide an hour: 1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30 or 60")
+    return minutes
+
+
+SlotMinutes = Annotated[int, AfterValidator(_divides_an_hour)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Encoding = Annotated[str, AfterValidator(_encoding)]
 Crs = Annotated[str, AfterValidator(_crs)]
@@ -77,72 +76,38 @@ class Layer(Section):
     datum: Datum | None = None
     crs: Crs | None = None
     layer: str | None = None
-    encoding: Encoding | None = None
 
 
 class Districts(Layer):
+    encoding: Encoding | None = None
     name_column: str = "name"
 
 
 class Roads(Layer):
+    encoding: Encoding | None = None
     direction: Literal["as_drawn", "both"] | None = None
     columns: dict[Literal["link_id", "oneway", "road_class", "speed_limit_kmh", "lanes", "name"], str] = {}
-
-
-class ColumnOrigin(Section):
-    """Where a column's values come from, and what they mean. A bare string in `columns` is short for `name`."""
-
-    name: str | None = None
-    constant: str | bool | int | float | None = None
-    file_name: Annotated[str, AfterValidator(_pattern)] | None = None
-    sql: str | None = None
-    unit: Literal["km/h", "mph", "m/s", "knots"] | None = None
-    values: dict[str, str | bool | int | float] = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, given: Any) -> Any:
-        return {"name": given} if isinstance(given, str) else given
-
-    @model_validator(mode="after")
-    def _one_origin(self) -> Self:
-        if sum(origin is not None for origin in (self.name, self.constant, self.file_name, self.sql)) > 1:
-            raise ValueError("give only one of name, constant, file_name and sql")
-        return self
-
-
-class Polyline(Section):
-    """A row a trip: `column` holds `[[lon, lat], ...]`, and the row's time is that of the first point."""
-
-    column: str
-    interval_s: float = Field(gt=0, le=3600)
-
-
-class Files(Section):
-    """One entry of a tabular source: which files, and how to read them."""
-
-    path: str
-    columns: dict[str, ColumnOrigin] = {}
-    encoding: Encoding = "utf-8"
-    separator: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
-    header: list[str] | None = None
-    missing: list[str] = []
-    where: str | None = None
-    time_format: str | None = None
-    timezone: Zone | None = None
-    repeated_hour: Literal["by_order", "first", "second", "reject"] = "by_order"
-    skipped_hour: Literal["reject", "shift"] = "reject"
-    polyline: Polyline | None = None
-    crs: Crs | None = None
-    datum: Datum | None = None
-    keep_ids: bool = False
-    max_silence_hours: float = Field(default=36, ge=0, le=1e6)
 
 
 class Cleaning(Section):
     max_rejected_share: float = Field(default=0.2, ge=0, le=1)
     max_speed_kmh: float = Field(default=200, gt=0)
     map_margin_m: float = Field(default=500, ge=0)
+    stuck_hours: float = Field(default=4, gt=0)
+
+
+class Slots(Section):
+    """Minutes."""
+
+    ridership: SlotMinutes = 60
+    weather: SlotMinutes = 60
+    air_quality: SlotMinutes = 60
+    parking: SlotMinutes = 60
+
+
+class Frames(Section):
+    min_brightness: float = Field(default=0.08, ge=0, le=1)
+    min_sharpness: float = Field(default=0.45, ge=0, le=1)
 
 
 class Trips(Section):
@@ -156,15 +121,8 @@ class Matching(Section):
 
 
 class Speeds(Section):
-    slot_minutes: int = Field(default=5, gt=0)
+    slot_minutes: SlotMinutes = 5
     min_quality: float = Field(default=0.5, ge=0, le=1)
-
-    @field_validator("slot_minutes")
-    @classmethod
-    def _divides_an_hour(cls, minutes: int) -> int:
-        if 60 % minutes:
-            raise ValueError("it must divide an hour: 1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30 or 60")
-        return minutes
 
 
 class Cells(Section):

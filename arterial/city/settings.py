@@ -10,12 +10,13 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from arterial.city import options
-from arterial.city.options import Files, Roads, Section, Zone, parse_settings
+from arterial.city import entries, options
+from arterial.city.entries import Files
+from arterial.city.options import Roads, Section, Zone, parse_settings
 from arterial.errors import SettingsError
 
 SETTINGS_FILE = "city.toml"
-_CHINAS_TIME = {
+CHINAS_TIME = {
     "Asia/Shanghai",
     "Asia/Urumqi",
     "Asia/Chongqing",
@@ -24,6 +25,10 @@ _CHINAS_TIME = {
     "Asia/Kashgar",
     "PRC",
 }
+NEEDS_DATUM = (
+    "needs a `datum`, because coordinates in China are often shifted by some 500 m. Set "
+    '"wgs84" (receivers, OpenStreetMap), "gcj02" (Amap, Tencent, Didi) or "bd09" (Baidu)'
+)
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -39,6 +44,23 @@ class City(Section):
 
     roads: Roads | None = None
     gps: list[Files] = Field(default_factory=list)
+    detectors: list[entries.DetectorFiles] = Field(default_factory=list)
+    plate_reads: list[entries.SitedFiles] = Field(default_factory=list)
+    road_rules: list[Files] = Field(default_factory=list)
+    land_use: list[entries.LandUse] = Field(default_factory=list)
+    rasters: list[entries.Raster] = Field(default_factory=list)
+    gtfs: list[entries.Timetable] = Field(default_factory=list)
+    gtfs_realtime: list[entries.FeedFiles] = Field(default_factory=list)
+    gbfs: list[entries.GbfsFiles] = Field(default_factory=list)
+    ridership: list[entries.RidershipFiles] = Field(default_factory=list)
+    weather: list[entries.WeatherFiles] = Field(default_factory=list)
+    air_quality: list[entries.SitedFiles] = Field(default_factory=list)
+    crashes: list[entries.CrashFiles] = Field(default_factory=list)
+    camera_images: list[entries.SitedFiles] = Field(default_factory=list)
+    texts: list[Files] = Field(default_factory=list)
+    app_trips: list[Files] = Field(default_factory=list)
+    parking: list[entries.SitedFiles] = Field(default_factory=list)
+    signals: list[entries.SitedFiles] = Field(default_factory=list)
     districts: options.Districts | None = None
     corridors: list[options.Corridor] = Field(default_factory=list)
 
@@ -46,6 +68,8 @@ class City(Section):
     trips: options.Trips = options.Trips()
     matching: options.Matching = options.Matching()
     speeds: options.Speeds = options.Speeds()
+    slot_minutes: options.Slots = options.Slots()
+    frames: options.Frames = options.Frames()
     cells: options.Cells = options.Cells()
     congestion: options.Congestion = options.Congestion()
     evaluation: Evaluation = Evaluation()
@@ -55,24 +79,26 @@ class City(Section):
 
     _folder: Path = PrivateAttr()
     _cutoff: float | None = PrivateAttr(None)
+    _is_sample: bool = PrivateAttr(False)
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if not self.roads and not self.gps:
-            raise ValueError("it names no source. Add [roads] or [[gps]], each with a `path`")
+        if not self.roads and not self.source_entries():
+            raise ValueError("it names no source. Add one, such as [roads], [[gps]] or [[detectors]], with a `path`")
+        if self.road_rules and not self.roads:
+            raise ValueError("[[road_rules]] needs [roads], to say which links they hold on")
+        if len({entry.name for entry in self.gbfs}) < len(self.gbfs):
+            raise ValueError("give each [[gbfs]] a `name` of its own, because systems number their stations alike")
         if len({corridor.name for corridor in self.corridors}) < len(self.corridors):
             raise ValueError("two [[corridors]] have the same name")
-        if self.timezone in _CHINAS_TIME:
+        if self.timezone in CHINAS_TIME:
             for section, entry in (
                 ("[roads]", self.roads),
                 ("[districts]", self.districts),
                 *(("[[gps]]", files) for files in self.gps),
             ):
                 if entry and entry.datum is None:
-                    raise ValueError(
-                        f"{section} needs a `datum`, because coordinates in China are often shifted by some 500 m. Set "
-                        '"wgs84" (receivers, OpenStreetMap), "gcj02" (Amap, Tencent, Didi) or "bd09" (Baidu)'
-                    )
+                    raise ValueError(f"{section} {NEEDS_DATUM}")
         return self
 
     @property
@@ -88,9 +114,21 @@ class City(Section):
         """In a run that the sensor starts: files changed after this Unix time may be still being written."""
         return self._cutoff
 
+    @property
+    def is_sample(self) -> bool:
+        """In `arterial check`: only the start of some of each source's files is read."""
+        return self._is_sample
+
+    def source_entries(self) -> list[tuple[str, Files | entries.Timetable | entries.Raster]]:
+        """Every source's, but that of roads, with the source's name."""
+        listed = ((name, entry) for name, value in self if isinstance(value, list) for entry in value)
+        return [(name, entry) for name, entry in listed if not isinstance(entry, options.Corridor)]
+
     def input_paths(self) -> list[Path]:
         """Files, folders and patterns."""
-        return [self.locate(entry.path) for entry in (self.roads, self.districts, *self.gps) if entry]
+        named = [entry for _, entry in self.source_entries()]
+        named += [other for entry in named if isinstance(entry, Files) for other in entry.companions()]
+        return [self.locate(entry.path) for entry in (self.roads, self.districts, *named) if entry]
 
     def locate(self, path: str) -> Path:
         """A path from the settings, in full."""
@@ -109,7 +147,7 @@ def expand(setting: str) -> str:
     return _VARIABLE.sub(value, setting)
 
 
-def load_city(place: str | Path, *, cutoff: float | None = None) -> City:
+def load_city(place: str | Path, *, cutoff: float | None = None, is_sample: bool = False) -> City:
     """Read a city's settings, given its folder or the file itself."""
     folder = Path(place).resolve()
     folder = folder.parent if folder.name == SETTINGS_FILE else folder
@@ -117,11 +155,11 @@ def load_city(place: str | Path, *, cutoff: float | None = None) -> City:
     try:
         given = tomllib.loads(file.read_text("utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
-        raise SettingsError(f"There is no {file}. Name a city's folder, or make one with `arterial demo`.") from None
+        raise SettingsError(f"There is no {file}. Name a city's folder, or write one with `arterial init`.") from None
     except UnicodeDecodeError:
         raise SettingsError(f"{file}: it is not UTF-8. Save it again with that encoding.") from None
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{file}: it is not valid TOML: {error}.") from None
     city = parse_settings(City, given, str(file))
-    city._folder, city._cutoff = folder, cutoff
+    city._folder, city._cutoff, city._is_sample = folder, cutoff, is_sample
     return city

@@ -13,8 +13,12 @@ import pyarrow as pa
 import shapely
 from pyarrow import csv
 
+from arterial.demo.records import write_records
+from arterial.demo.roadside import write_roadside
+from arterial.demo.scene import Scene
 from arterial.demo.taxis import TAXI_COUNT, drive, report_fixes
 from arterial.demo.traffic import FIRST_DAY, TIMEZONE, Traffic
+from arterial.demo.transit import write_transit
 from arterial.network.read import read_network
 from arterial.progress import with_progress
 
@@ -41,7 +45,8 @@ def write_files(folder: Path, day_count: int) -> None:
     network = read_network(shutil.copyfile(street_map(), folder / "raw/helsinki.osm.pbf"))
     _districts(network.bounds).to_file(folder / "raw/districts.geojson")
     random = np.random.default_rng(_SEED)
-    driven = drive(Traffic(network, random), day_count, random)
+    traffic = Traffic(network, random)
+    driven = drive(traffic, day_count, random)
     fixes, faults = report_fixes(driven, network, random), []
     for day, rows in with_progress(fixes.groupby(fixes["time_s"] // 86_400), "Simulating days", day_count):
         name = f"raw/gps/taxis-{FIRST_DAY + timedelta(day)}.csv.gz"
@@ -51,6 +56,12 @@ def write_files(folder: Path, day_count: int) -> None:
                 pa.Table.from_pandas(rows, preserve_index=False), file, csv.WriteOptions(quoting_style="none")
             )
         faults.append(pd.DataFrame({"file": name, "row_number": np.flatnonzero(fault) + 1, "rule": fault[fault != ""]}))
+
+    counts = np.bincount(driven["link"], minlength=len(network.links)) * (traffic.length_m > 40)
+    scene = Scene(folder, network, traffic, np.argsort(-counts, kind="stable"), day_count * 86_400, random)
+    write_roadside(scene, driven, PLATES)
+    write_transit(scene)
+    write_records(scene)
 
     pd.concat(faults).to_parquet(folder / "truth/faults.parquet", index=False)
     start = pd.Timestamp(FIRST_DAY, tz=TIMEZONE)

@@ -9,15 +9,27 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from arterial.compiled import Array
+from arterial.arrays import Array
 from arterial.network.model import Network
+from arterial.network.routes import legal_turns
 
 FIRST_DAY = date(2026, 1, 12)  # a Monday
 TIMEZONE = "Europe/Helsinki"
-_SNOW_DAYS = (3, 9, 10, 19, 25)
+SNOW_DAYS = (3, 9, 10, 19, 25)
 _FREE_KMH = {"primary": 42, "secondary": 38, "tertiary": 33, "residential": 26, "unclassified": 26}
 _OTHER_KMH = 17
 _STAND_COUNT = 150
+
+
+def load(time_s: Array | float) -> Array:
+    """How busy the city is, from 0 to about 1."""
+    hour = np.asarray(time_s) % 86_400 / 3600
+
+    def peak(middle: float, width: float) -> Array:
+        return np.asarray(np.exp(-(((hour - middle) / width) ** 2) / 2))
+
+    weekday = 0.85 * peak(8.2, 1) + 0.35 * peak(12.5, 2.2) + 0.9 * peak(16.5, 1.3)
+    return np.where(time_s // 86_400 % 7 >= 5, 0.45 * peak(14, 3), weekday)
 
 
 class Traffic:
@@ -34,7 +46,7 @@ class Traffic:
         )
         self._peak_loss = np.where(self.is_main, 0.6, 0.3) * random.uniform(0.5, 1.1, len(links))[street]
 
-        turns = _legal_turns(network)
+        turns = legal_turns(network)
         seconds = self.length_m / self._free_ms
         graph = coo_array((seconds[turns[1]], turns), shape=(len(links), len(links))).tocsr()
         piece = connected_components(graph, connection="strong")[1]
@@ -48,17 +60,8 @@ class Traffic:
         self.route = cache(self._route)
 
     def speed_ms(self, links: Array, time_s: float) -> Array:
-        day, hour = int(time_s // 86_400), time_s % 86_400 / 3600
-
-        def peak(middle: float, width: float) -> float:
-            return float(np.exp(-(((hour - middle) / width) ** 2) / 2))
-
-        load = (
-            0.45 * peak(14, 3) if day % 7 >= 5 else 0.85 * peak(8.2, 1) + 0.35 * peak(12.5, 2.2) + 0.9 * peak(16.5, 1.3)
-        )
-        return np.asarray(
-            self._free_ms[links] * (1 - self._peak_loss[links] * load) * (0.8 if day in _SNOW_DAYS else 1)
-        )
+        slowing = (1 - self._peak_loss[links] * load(time_s)) * (0.8 if time_s // 86_400 in SNOW_DAYS else 1)
+        return np.asarray(self._free_ms[links] * slowing)
 
     def _route(self, origin: int, destination: int) -> Array | None:
         """The links after one stand, up to another; None if the quickest way is a banned manoeuvre."""
@@ -67,13 +70,3 @@ class Traffic:
             path.append(self._before[origin][path[-1]])
         turns = set(pairwise(path[::-1]))
         return None if any(banned <= turns for banned in self._manoeuvres) else np.array(path[-2::-1], int)
-
-
-def _legal_turns(network: Network) -> Array:
-    links = network.links.reset_index()[["index", "link_id", "from_node", "to_node"]]
-    turns = links.merge(links, left_on="to_node", right_on="from_node")
-    is_banned = pd.MultiIndex.from_frame(turns[["link_id_x", "link_id_y"]]).isin(
-        [t for t in network.banned_turns if len(t) == 2]
-    )
-    is_back = turns["from_node_x"] == turns["to_node_y"]
-    return np.asarray(turns.loc[~is_banned & ~is_back, ["index_x", "index_y"]].to_numpy().T)

@@ -12,12 +12,13 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
+from arterial.city.days import period_of
 from arterial.city.settings import City
 from arterial.errors import ContractError, InputError, SettingsError
 from arterial.lake.catalogue import describe, publish
 from arterial.lake.lineage import Lineage
 from arterial.lake.steps import Step
-from arterial.lake.store import Check, Failure, Lake, Record, Stored, Writer, digest
+from arterial.lake.store import Check, DataFile, Failure, Lake, Record, Stored, Writer, digest
 
 _DAYS_AT_ONCE = 2
 _CHANGES = {
@@ -54,8 +55,8 @@ class State:
 class Builder:
     """One pass over a city. It remembers what it has seen, so make a new one to see later changes."""
 
-    def __init__(self, city: City, lineage: Lineage) -> None:
-        self.city, self.lineage, self.lake = city, lineage, Lake(city.folder)
+    def __init__(self, city: City, lineage: Lineage, lake: Lake | None = None) -> None:
+        self.city, self.lineage, self.lake = city, lineage, lake or Lake(city.folder)
         self.built: dict[tuple[Step, date | None], State] = {}
         self.tools: dict[str, Any] = {"city": city, "lake": self.lake}  # to build, add the rest of TOOLS
         self._states: dict[tuple[Step, date | None], State] = {}
@@ -63,12 +64,15 @@ class Builder:
         self._days: dict[Step, frozenset[date]] = {}
 
     def days(self, step: Step) -> frozenset[date]:
-        """The days on which a step has, or had, rows."""
+        """The days on which a step has, or had, rows. Monthly inputs give a daily step no days."""
         if step.by_day:
             return frozenset(step.by_day(self.lake))
-        if step.is_daily and step not in self._days:
+        if step.period and step not in self._days:
             own = frozenset(self.lake.recorded_days(step.name))
-            self._days[step] = own.union(*map(self.days, self.lineage.upstream(step)))
+            makers = [
+                maker for maker in self.lineage.upstream(step) if step.period == "month" or maker.period != "month"
+            ]
+            self._days[step] = own.union(step.start_of(day) for maker in makers for day in self.days(maker))
         return self._days.get(step, frozenset())
 
     def state(self, step: Step, day: date | None = None) -> State:
@@ -100,28 +104,34 @@ class Builder:
     def _needs(self, step: Step, day: date | None) -> Iterator[tuple[Step, date | None]]:
         """Whole steps come first, because they find the days. A step that reads all days takes them as they are."""
         makers = [(name, maker) for name in step.inputs for maker in self.lineage.makers(name)]
-        yield from ((maker, None) for _, maker in makers if not maker.is_daily)
+        yield from ((maker, None) for _, maker in makers if not maker.period)
         if day and day in self.days(step):
             for name, maker in makers:
-                if maker.is_daily:
-                    yield from ((maker, other) for other in _around(step, name, day) if other in self.days(maker))
+                if maker.period:
+                    yield from (
+                        (maker, other) for other in _around(step, name, maker, day) if other in self.days(maker)
+                    )
 
     def _held_up(self, step: Step, day: date | None, look: Callable[[Step, date | None], State]) -> State | None:
         """A bad neighbouring day holds nothing up: its last good version is read."""
-        held_up = None
+        stale, failed, has_input = None, None, False
         for maker, other in self._needs(step, day):
-            needed = look(maker, other)
-            if needed.status in ("failed", "blocked") and other in (day, None):
-                return State(step, day, "blocked", needed.reason)
-            if needed.status == "stale" and not held_up:
-                held_up = State(step, day, "stale", f"it follows {maker.name}, which is stale")
-        return held_up
+            needed, is_own = look(maker, other), other is None or (day is not None and other == maker.start_of(day))
+            if needed.status in ("failed", "blocked") and is_own:
+                failed = failed or State(step, day, "blocked", needed.reason)
+                if not step.merges:
+                    return failed
+            elif is_own and other:
+                has_input = True
+            if needed.status == "stale" and not stale:
+                stale = State(step, day, "stale", f"it follows {maker.name}, which is stale")
+        return failed if failed and not has_input else stale
 
     def _fingerprint(self, step: Step, day: date | None) -> tuple[dict[str, str], dict[str, Stored | None]]:
         inputs = {name: self._input(step, name, day) for name in step.inputs}
         fingerprint = {
             "code": digest(step.version, [table.schema.to_string() for table in step.outputs if not table.query]),
-            "settings": digest(step.settings(self.city), self.city.timezone if step.is_daily else None),
+            "settings": digest(step.settings(self.city), self.city.timezone if step.period else None),
             **{name: stored.version for name, stored in inputs.items() if stored},
         }
         if lost := [path for stored in inputs.values() if stored for path in stored.paths if not path.exists()]:
@@ -137,14 +147,14 @@ class Builder:
         if not makers:
             return None
         for maker in makers:
-            if maker.by_day and day:
-                return maker.by_day(self.lake).get(day)
-            days = [None] if not maker.is_daily else _around(step, name, day) if day else sorted(self.days(maker))
+            if maker.by_day:
+                by_day = maker.by_day(self.lake)
+                wanted = period_of(day, step.period) if day else sorted(by_day)
+                return _together([by_day[other] for other in wanted if other in by_day])
+            days = [None] if not maker.period else _around(step, name, maker, day) if day else sorted(self.days(maker))
             records = filter(None, (self.lake.record(maker.name, other) for other in days))
             files += [record.files[name] for record in records if name in record.files]
-        paths = tuple(self.lake.root / file.path for file in files)
-        version = digest(*(file.path for file in files))
-        return Stored(self.lineage.tables[name], paths, sum(file.row_count for file in files), version)
+        return self.lake.stored(self.lineage.tables[name], *files)
 
     def _own_state(self, step: Step, day: date | None, fingerprint: dict[str, str]) -> State:
         if day and day not in self.days(step):
@@ -200,7 +210,7 @@ class Builder:
             given["previous"] = self._previous(step, day, fingerprint)
         check, writers = None, {}
         with ExitStack() as drafts:
-            for made in step.compute(**{name: given[name] for name in step.parameters}):
+            for made in step.compute(**{name: given.get(step.reads.get(name, name) or "") for name in step.parameters}):
                 if isinstance(made, Check):
                     check = made
                 elif len(made[1]):
@@ -209,20 +219,53 @@ class Builder:
                         writers[table.name] = drafts.enter_context(Writer(self.lake, table, day))
                     writers[table.name].write(rows)
             files = {name: file for name, writer in writers.items() if (file := writer.finish())}
+        if check and check.held_back:
+            files = dict(self._with_last_good(step, day, files, list(check.held_back)))
         return Record(fingerprint=fingerprint, files=files, check=check, made_at=datetime.now(UTC))
+
+    def _with_last_good(
+        self, step: Step, month: date | None, files: dict[str, DataFile], bad_days: list[date]
+    ) -> Iterator[tuple[str, DataFile]]:
+        """A month's files, with the rows that some of its days had before in place of their new ones."""
+        before = (self.lake.record(step.name, month) or Record()).files
+        for table in step.outputs:
+            new, old = files.get(table.name), before.get(table.name)
+            if "day" in table.schema.names and not table.query:
+                with Writer(self.lake, table, month) as writer:
+                    for rows in self.tools["sql"].chunks(
+                        "FROM new WHERE NOT list_contains($days, day) "
+                        "UNION ALL BY NAME FROM old WHERE list_contains($days, day) AND NOT "
+                        "list_contains($purged::DATE[], day)",
+                        purged=self.lake.days_to_purge(),
+                        new=self.lake.stored(table, new),
+                        old=self.lake.stored(table, old if old and self.lake.holds(old) else None),
+                        days=bad_days,
+                    ):
+                        writer.write(rows)
+                    new = writer.finish()
+            if new:
+                yield table.name, new
 
     def _previous(self, step: Step, day: date | None, fingerprint: dict[str, str]) -> Stored | None:
         record = self.lake.record(step.name, day) or Record()
         file = record.files.get(step.tables[0].name)
-        lasting = [part for part in fingerprint if not any(maker.is_daily for maker in self.lineage.makers(part))]
+        lasting = [part for part in fingerprint if not any(maker.period for maker in self.lineage.makers(part))]
         if (
             file
             and self.lake.holds(file)
             and all(fingerprint[part] == record.fingerprint.get(part) for part in lasting)
         ):
-            return Stored(step.tables[0], (self.lake.root / file.path,), file.row_count, file.path)
+            return self.lake.stored(step.tables[0], file)
         return None
 
 
-def _around(step: Step, name: str, day: date) -> list[date]:
-    return [day + timedelta(offset) for offset in step.reach.get(name, [0])]
+def _around(step: Step, name: str, maker: Step, day: date) -> list[date]:
+    own = period_of(day, step.period)
+    return sorted({maker.start_of(one + timedelta(offset)) for one in own for offset in step.reach.get(name, [0])})
+
+
+def _together(days: Sequence[Stored]) -> Stored | None:
+    if len(days) < 2:
+        return next(iter(days), None)
+    paths = tuple(dict.fromkeys(path for day in days for path in day.paths))
+    return Stored(days[0].table, paths, sum(day.row_count for day in days), digest(*(day.version for day in days)))

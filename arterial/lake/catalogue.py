@@ -58,8 +58,8 @@ def describe(city: City, lake: Lake, lineage: Lineage) -> Contents:
             for day, record in lake.records(step.name).items():
                 for name, file in record.files.items():
                     files[name].append(file)
-                if record.failure:
-                    held_back.append({"asset": step.name, "day": day, "reason": record.failure.check.message})
+                for bad_day, breach in record.breaches(day).items():
+                    held_back.append({"asset": step.name, "day": bad_day, "reason": breach.message})
     paths = sorted(file.path for listed in files.values() for file in listed)
     return Contents(files, held_back, digest(paths, held_back, lineage.tables, macros(city.timezone)))
 

@@ -43,13 +43,13 @@ class Lineage:
         wanted = self.needed_for(until) if until else self.steps
         return [[step for step in steps if step in wanted] for steps in self.phases()]
 
-    def phases(self) -> tuple[Sequence[Step], Sequence[Step], Sequence[Step]]:
-        """The steps before the daily ones, the daily ones, and those that read many days."""
+    def phases(self) -> list[Sequence[Step]]:
+        """The steps that come first, the monthly ones, the daily ones, and those that read many days."""
         later: list[Step] = []
         for step in self.steps:
-            if not step.is_daily and any(
-                maker.is_daily or maker in later or "warehouse" in step.parameters for maker in self.upstream(step)
+            if not step.period and any(
+                maker.period or maker in later or "warehouse" in step.parameters for maker in self.upstream(step)
             ):
                 later.append(step)
-        first = [step for step in self.steps if not step.is_daily and step not in later]
-        return first, [step for step in self.steps if step.is_daily], later
+        first = [step for step in self.steps if not step.period and step not in later]
+        return [first, *([step for step in self.steps if step.period == period] for period in ("month", "day")), later]

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
+from arterial.city.days import Period, period_of
 from arterial.city.settings import City
 from arterial.lake.store import Check, Lake, Stored
 from arterial.tables.declaration import Table
@@ -35,15 +36,20 @@ class Step:
     tables: Sequence[Table] = ()  # each is an asset
     also: Sequence[Table] = ()  # by-products and views, which go with the first asset
     after: Sequence[str] = ()  # tables that only its views read
-    is_daily: bool = False
+    period: Period | None = None  # what one result covers, if not everything; a month goes by its first day
+    merges: bool = False  # it goes on while any of its daily inputs is good, with the last good version of the rest
     version: int = 1
     settings: Callable[[City], object] = lambda city: None
+    reads: Mapping[str, str | None] = field(
+        default_factory=dict
+    )  # the table, if any, of a parameter not named after it
     reach: Mapping[str, Sequence[int]] = field(default_factory=dict)  # days read of an input, counted from this one
     files: Callable[[City, Lake], object] | None = None  # the state of the user's files that it reads
     raw: Table | None = None  # rows that it keeps by file, unpublished
     by_day: Callable[[Lake], Mapping[date, Stored]] | None = None  # and where each day's are
     writes: str | None = None  # a file in the city's folder
     contract: str | None = None  # what its check holds it to
+    asks: bool = False  # whether it may find that a setting is needed, so that `arterial check` should try it
 
     @cached_property
     def parameters(self) -> list[str]:
@@ -51,7 +57,10 @@ class Step:
 
     @property
     def inputs(self) -> list[str]:
-        return [name for name in self.parameters if name not in TOOLS]
+        return [table for name in self.parameters if name not in TOOLS and (table := self.reads.get(name, name))]
+
+    def start_of(self, day: date) -> date:
+        return period_of(day, self.period)[0]
 
     @property
     def assets(self) -> list[str]:

@@ -5,9 +5,10 @@ A Parquet file is named after its content, and counts only once a record lists i
 """
 
 import hashlib
+import json
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -17,6 +18,7 @@ from types import TracebackType
 from typing import Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
@@ -36,12 +38,18 @@ class DataFile(BaseModel, frozen=True):
     size: int
 
 
+class Breach(BaseModel, frozen=True):
+    message: str
+    files: list[str] = []  # those to blame
+
+
 class Check(BaseModel, frozen=True):
     """The verdict on an asset's contract, with the counts behind it."""
 
     passed: bool
     message: str
     counts: dict[str, int] = {}
+    held_back: dict[date, Breach] = {}  # the days of a month that keep their last good rows
 
 
 class Failure(BaseModel, frozen=True):
@@ -60,6 +68,12 @@ class Record(BaseModel, frozen=True):
     made_at: datetime | None = None
     failure: Failure | None = None
 
+    def breaches(self, day: date | None) -> dict[date | None, Breach]:
+        """What it holds back, given the day that it is the record of."""
+        if self.failure:
+            return {day: Breach(message=self.failure.check.message, files=self.failure.files)}
+        return dict(self.check.held_back.items()) if self.check else {}
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -70,10 +84,12 @@ class Stored:
     row_count: int
     version: str
 
-    def read(self) -> pa.Table:
-        return pa.concat_tables(
-            [pq.ParquetFile(path).read() for path in self.paths] or [self.table.schema.empty_table()]
-        )
+    def read(self, columns: list[str] | None = None, where: pc.Expression | None = None) -> pa.Table:
+        if not self.paths:
+            return self.table.schema.empty_table().select(columns or self.table.schema.names)
+        if where is None:
+            return pa.concat_tables([pq.ParquetFile(path).read(columns) for path in self.paths])
+        return pq.read_table([*map(str, self.paths)], columns=columns, filters=where, partitioning=None)
 
 
 def digest(*parts: object) -> str:
@@ -142,6 +158,11 @@ class Lake:
         """Held against other processes and threads, and released by a kill."""
         return FileLock(self.root / "locks" / name)
 
+    def stored(self, table: Table, *files: DataFile | None) -> Stored:
+        held = [file for file in files if file]
+        paths, version = tuple(self.root / file.path for file in held), digest(*(file.path for file in held))
+        return Stored(table, paths, sum(file.row_count for file in held), version)
+
     def record(self, step: str, day: date | None) -> Record | None:
         """A damaged record counts as none, so its step runs again."""
         try:
@@ -166,6 +187,15 @@ class Lake:
     def commit(self, step: str, day: date | None, record: Record) -> None:
         with replacing(self._record_path(step, day)) as draft:
             draft.write_text(record.model_dump_json())
+
+    def days_to_purge(self) -> list[date]:
+        """Those of a `forget` that is not yet finished. No old result may be carried over for them."""
+        path = self.root / "purge.json"
+        return [*map(date.fromisoformat, json.loads(path.read_text()))] if path.exists() else []
+
+    def set_days_to_purge(self, days: Iterable[date]) -> None:
+        with replacing(self.root / "purge.json") as draft:
+            draft.write_text(json.dumps(sorted(map(str, days))))
 
     def holds(self, file: DataFile) -> bool:
         try:

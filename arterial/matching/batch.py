@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from arterial.compiled import Array, Records, inline, kernel
+from arterial.arrays import Array
+from arterial.compiled import Records, inline, kernel
 from arterial.matching.frontier import new_frontier
 from arterial.matching.grid import MAX_SPOTS, SPOT
 from arterial.matching.model import LAYER, MATCHED, POOL, STATE, TOTALS, TRAVERSAL, Fixes, Model, Workspace, between

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arterial.arrays import Array
 from arterial.city.days import day_span
 from arterial.city.settings import City
-from arterial.compiled import Array
 from arterial.lake.sql import Sql, whole_groups
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arterial.compiled import Array, Records, inline, record
+from arterial.arrays import Array
+from arterial.compiled import Records, inline, record
 from arterial.matching.graph import Graph
 
 LABEL = record(

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from arterial.compiled import Array, Records, record
+from arterial.arrays import Array
+from arterial.compiled import Records, record
 from arterial.errors import InputError
 from arterial.network.model import Network
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from arterial.compiled import Array, Records, inline, kernel, record, subroutine
+from arterial.arrays import Array
+from arterial.compiled import Records, inline, kernel, record, subroutine
 from arterial.matching.graph import NONE, Graph
 
 SEGMENT = record(x="f4", y="f4", east="f4", north="f4", length="f4", offset="f4", edge="i4")  # a unit direction

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from arterial.arrays import Array
 from arterial.city.options import Matching, parse_settings
 from arterial.city.options import Trips as TripSettings
-from arterial.compiled import Array
 from arterial.errors import InputError, SettingsError
 from arterial.matching.batch import match_batch
 from arterial.matching.grid import MAX_SPOTS, SPOT, distances_to_roads

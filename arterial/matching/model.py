@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from arterial.compiled import Array, Records, inline, record
+from arterial.arrays import Array
+from arterial.compiled import Records, inline, record
 from arterial.matching.frontier import Frontier
 from arterial.matching.graph import Graph
 from arterial.matching.grid import Grid

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arterial.compiled import Array
+from arterial.arrays import Array, as_before
 from arterial.errors import InputError
 
 IDS = ("vehicle_id", "trip_id")
@@ -54,15 +54,7 @@ def read_points(points: pd.DataFrame | pa.Table, max_gap_s: float) -> tuple[Trip
 
 def first_of_each(ids: pa.Table) -> Array:
     """Whether each row starts a new run of equal ids. NULLs are equal to each other."""
-    is_first = np.zeros(len(ids), bool)
-    is_first[:1] = True
-    for column in ids.columns:
-        if column.null_count < len(column):
-            differs = pc.not_equal(column[1:], column[:-1])
-            if column.null_count:
-                differs = pc.coalesce(differs, pc.xor(column[1:].is_null(), column[:-1].is_null()))
-            is_first[1:] |= differs.to_numpy()
-    return is_first
+    return ~as_before(ids, ids.column_names)
 
 
 def trip_ids(owners: pa.ChunkedArray, start_us: Array) -> pa.ChunkedArray:
@@ -113,7 +105,7 @@ def _numbers(table: pa.Table, name: str) -> Array:
 
 
 def _instants(time: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Timestamps keep their zone, or their lack of one. Numbers are Unix seconds or milliseconds."""
+    """Timestamps keep their zone, or their lack of one. Array are Unix seconds or milliseconds."""
     if pa.types.is_integer(time.type) or pa.types.is_floating(time.type):
         number = time.to_numpy().astype(np.float64)
         micros = np.round(number * np.where(number < _FIRST_EPOCH_MS, 1e6, 1e3))

@@ -7,7 +7,8 @@ street than to a motorway of the same length.
 
 import math
 
-from arterial.compiled import Array, Records, inline, subroutine
+from arterial.arrays import Array
+from arterial.compiled import Records, inline, subroutine
 from arterial.matching.frontier import is_settled, restart, settle_next
 from arterial.matching.graph import NONE
 from arterial.matching.model import (

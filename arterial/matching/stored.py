@@ -1,4 +1,4 @@
-"""The network and the matcher from stored tables, loaded once for all the days of a run."""
+"""The matcher from stored tables, loaded once for all the days of a run."""
 
 import threading
 from functools import lru_cache
@@ -7,14 +7,9 @@ from pathlib import Path
 from arterial.city.settings import City
 from arterial.lake.store import Lake, Stored
 from arterial.matching.matcher import Matcher
-from arterial.network.model import Network
+from arterial.network.stored import stored_network
 
-_LOADING = threading.RLock()
-
-
-def stored_network(links: Stored, banned_turns: Stored) -> Network:
-    with _LOADING:
-        return _network(links, banned_turns)
+_LOADING = threading.Lock()
 
 
 def stored_matcher(city: City, links: Stored, banned_turns: Stored) -> Matcher:
@@ -23,10 +18,5 @@ def stored_matcher(city: City, links: Stored, banned_turns: Stored) -> Matcher:
 
 
 @lru_cache(maxsize=1)
-def _network(links: Stored, banned_turns: Stored) -> Network:
-    return Network.from_tables(links.read(), banned_turns.read())
-
-
-@lru_cache(maxsize=1)
 def _matcher(links: Stored, banned_turns: Stored, gps_error_m: float, cache_dir: Path) -> Matcher:
-    return Matcher(_network(links, banned_turns), gps_error_m=gps_error_m, cache_dir=cache_dir)
+    return Matcher(stored_network(links, banned_turns), gps_error_m=gps_error_m, cache_dir=cache_dir)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arterial.compiled import Array, Records, inline, kernel, record
+from arterial.arrays import Array
+from arterial.compiled import Records, inline, kernel, record
 from arterial.matching.frontier import Frontier, improves, new_frontier, reach, restart, settle_next
 from arterial.matching.graph import NONE, TURN_COST, Graph
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from arterial.arrays import METRES_PER_DEGREE, Array
 from arterial.city.options import Trips as TripSettings
-from arterial.compiled import Array, inline, kernel
-from arterial.network.projection import METRES_PER_DEGREE
+from arterial.compiled import inline, kernel
 
 NOISE_M = 50.0  # how far two fixes may lie apart for no reason
 LONGEST_TRIP_S = 10 * 3600  # a longer one is cut at each multiple of this since 1970

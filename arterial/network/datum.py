@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from arterial.arrays import Array
 from arterial.city.options import Datum
-from arterial.compiled import Array
 
 # GCJ-02 is defined on the Krasovsky ellipsoid.
 _RADIUS_M = 6_378_245.0

@@ -11,9 +11,13 @@ _SIDECARS = (".dbf", ".shx", ".prj", ".cpg")
 
 
 def layer_files(city: City, layer: Layer | None) -> list[Path]:
-    if layer is None:
-        return []
-    path = city.locate(layer.path)
+    return with_sidecars(city.locate(layer.path)) if layer else []
+
+
+def with_sidecars(path: Path) -> list[Path]:
+    """A Shapefile is several files, and a geodatabase a folder."""
+    if path.is_file() and path.suffix.lower() != ".shp":
+        return [path]
     beside = (file for file in path.parent.glob(f"{glob.escape(path.stem)}.*") if file.suffix.lower() in _SIDECARS)
     return [file for file in sorted([path, *beside, *path.glob("*")]) if file.is_file()]
 

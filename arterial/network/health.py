@@ -6,7 +6,7 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from arterial.compiled import Array
+from arterial.arrays import Array
 from arterial.lake.store import Check
 from arterial.network.model import Network
 

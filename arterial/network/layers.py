@@ -9,8 +9,8 @@ import pandas as pd
 import pyogrio
 import shapely
 
+from arterial.arrays import Array
 from arterial.city.options import Layer, Roads, column_key
-from arterial.compiled import Array
 from arterial.errors import InputError, SettingsError
 from arterial.network import tags
 from arterial.network.datum import to_wgs84
@@ -39,7 +39,7 @@ _ONEWAY = {
 
 def read_layer(path: Path, options: Roads) -> Network:
     """A line keeps its `link_id`, or takes its position in the file; one cut in pieces adds `-0`, `-1`, ..."""
-    layer = load_layer(path, options, "LineString")
+    layer = load_layer(path, options, "LineString", options.encoding)
     attributes = _attributes(layer, options)
     is_road = ~attributes["road_class"].str.fullmatch(_NOT_FOR_CARS, case=False)
     lines, feature = _lines(layer.set_geometry(layer.geometry.where(is_road)), options)
@@ -61,13 +61,13 @@ def read_layer(path: Path, options: Roads) -> Network:
     return Network(links)
 
 
-def load_layer(path: Path, options: Layer, shape: str) -> gpd.GeoDataFrame:
+def load_layer(path: Path, options: Layer, shape: str, encoding: str | None) -> gpd.GeoDataFrame:
     """In degrees. Of a file's layers, the one that the options name, or else the only one that holds this shape."""
     try:
         if path.suffix.lower() in (".parquet", ".geoparquet"):
             layer = gpd.read_parquet(path)
         else:
-            layer = gpd.read_file(path, layer=options.layer or _only_layer(path, shape), encoding=options.encoding)
+            layer = gpd.read_file(path, layer=options.layer or _only_layer(path, shape), encoding=encoding)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ValueError, OSError) as error:
         raise InputError(f"it cannot be read as a map layer ({error}).") from error
     if not isinstance(layer, gpd.GeoDataFrame):

@@ -10,13 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
-from arterial.compiled import Array
+from arterial.arrays import Array
 from arterial.network.projection import Projection
 
 ATTRIBUTES = {"road_class": "str", "speed_limit_kmh": "float64", "lanes": "Int16", "name": "str", "access": "str"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Network:
     """Directed links, and the sequences of them that may not be driven.
 
@@ -40,6 +40,27 @@ class Network:
     def lines(self) -> Array:
         return np.asarray(self.links.geometry.array)
 
+    @cached_property
+    def middles(self) -> Array:
+        return middles(self.lines)
+
+    @cached_property
+    def metric_lines(self) -> Array:
+        return self.projection.project(self.lines)
+
+    @cached_property
+    def tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.metric_lines)
+
+    @cached_property
+    def link_ids(self) -> Array:
+        return np.asarray(self.links["link_id"].to_numpy(object))
+
+    @cached_property
+    def road_numbers(self) -> Array:
+        """The same for the two directions of a road."""
+        return np.asarray(pd.factorize(shapely.to_wkb(shapely.normalize(self.lines)))[0])
+
     def junction_numbers(self) -> tuple[Array, Array]:
         """Each link's first and last junction, numbered from 0."""
         numbers, _ = pd.factorize(pd.concat([self.links["from_node"], self.links["to_node"]]))
@@ -54,6 +75,14 @@ class Network:
         lines = shapely.from_wkb(links["geometry"].to_numpy())
         frame = gpd.GeoDataFrame(links.drop_columns("geometry").to_pandas(), geometry=lines, crs=4326)
         return cls(frame, tuple(map(tuple, banned_turns["link_ids"].to_pylist())))
+
+
+def middles(shapes: Array) -> Array:
+    """Of links, which in a city with no road map may be points or None."""
+    is_line = shapely.get_type_id(shapes) == shapely.GeometryType.LINESTRING
+    found = shapes.copy()
+    found[is_line] = shapely.line_interpolate_point(shapes[is_line], 0.5, normalized=True)
+    return found
 
 
 def directed_links(forward: pd.DataFrame, backward: pd.DataFrame) -> gpd.GeoDataFrame:

@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from arterial.compiled import Array
+from arterial.arrays import Array
 from arterial.network.model import cut_lines
 from arterial.network.projection import Projection
 

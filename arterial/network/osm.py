@@ -9,13 +9,12 @@ import osmium
 import pandas as pd
 from scipy.spatial import KDTree
 
+from arterial.arrays import METRES_PER_DEGREE, Array
 from arterial.city.options import Datum
-from arterial.compiled import Array
 from arterial.errors import InputError
 from arterial.network import tags
 from arterial.network.datum import to_wgs84
 from arterial.network.model import Network, cut_lines, directed_links
-from arterial.network.projection import METRES_PER_DEGREE
 from arterial.network.restrictions import Restriction, banned_turns, read_restriction
 
 _GAP_M = 5.0

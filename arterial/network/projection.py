@@ -8,11 +8,10 @@ import numpy as np
 import shapely
 from pyproj import Transformer
 
-from arterial.compiled import Array
+from arterial.arrays import METRES_PER_DEGREE, Array
 from arterial.errors import InputError
 
 MAX_SPAN_KM = 1500
-METRES_PER_DEGREE = 111_195.0
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,10 @@ def read_network(
     return _read(Path(path), roads)
 
 
+def is_osm(path: Path) -> bool:
+    return path.name.lower().endswith(_OSM_ENDINGS)
+
+
 def read_city_roads(city: City) -> Network:
     if not city.roads or not city.locate(city.roads.path).exists():
         raise SettingsError(f"[roads]: there is no file {city.roads and city.locate(city.roads.path)}. Correct `path`.")
@@ -40,7 +44,7 @@ def _read(path: Path, options: Roads) -> Network:
     try:
         if not path.exists():
             raise InputError("there is no such file.")
-        if path.name.lower().endswith(_OSM_ENDINGS):
+        if is_osm(path):
             return read_osm(path, options.datum or "wgs84")
         return read_layer(path, options)
     except ArterialError as error:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from arterial.city.units import UNITS
+
 Tags = Mapping[str, str]
 Side = Literal["forward", "backward"]
 
@@ -23,7 +25,7 @@ _LOCAL = {"destination", "customers", "delivery"}
 _TAXI = {"taxi", "psv"}
 _CLOSED = {"no", "private", "agricultural", "forestry", "emergency", "military", "permit", "bus"} | _TAXI
 
-_KMH_PER_UNIT = {"": 1.0, "km/h": 1.0, "kmh": 1.0, "kph": 1.0, "mph": 1.609344, "knots": 1.852}
+_KMH_PER_UNIT = dict.fromkeys(("", "kmh", "kph"), 1.0) | {name: unit.size for name, unit in UNITS.items()}
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)\s*(km/h|kmh|kph|mph|knots|)")
 _ZONE = re.compile(r"([a-z]{2})(?:-\w+)?:(?:zone:?)?(\d+)")
 # Limits that a country's law sets for a kind of road. A code that is not here gives no limit, not a guess.

@@ -32,6 +32,8 @@ def expectation_suite(tests: tuple[Test, ...]) -> "ExpectationSuite":
         own = {"column": test.column, "meta": {"test": number}}
         if test.expects == "between":
             return gx.expectations.ExpectColumnValuesToBeBetween(**own, min_value=test.low, max_value=test.high)
+        if test.expects == "one_of":
+            return gx.expectations.ExpectColumnValuesToBeInSet(**own, value_set=list(test.choices))
         if test.expects == "null":
             return gx.expectations.ExpectColumnValuesToBeNull(**own)
         return gx.expectations.ExpectColumnValuesToNotBeNull(**own)

@@ -9,17 +9,20 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from arterial.compiled import Array
+from arterial.arrays import Array
 from arterial.network.projection import Projection
 from arterial.report.queries import IN_PERIOD, MIN_VEHICLES, table_names
 
 MAX_LINES = 150_000  # of links with speeds, the busiest; and as many of the others, the longest
 _DETAIL_M = 2.0
+_SITE_M = 90  # a link that is only a point is drawn as a ring
 _MIN_SAMPLES = 3
 
 _LINKS = """
-    SELECT link_id, name, st_aswkb(geometry) AS wkb, length_m, coalesce(sample_count, 0) AS sample_count
-    FROM links LEFT JOIN ({}) USING (link_id) ORDER BY sample_count DESC, length_m DESC, link_id
+    SELECT link_id, name, st_aswkb(geometry) AS wkb, coalesce(length_m, 1) AS length_m, coalesce(sample_count,
+        0) AS sample_count
+    FROM links LEFT JOIN ({}) USING (link_id) WHERE geometry IS NOT NULL
+    ORDER BY sample_count DESC, length_m DESC, link_id
 """
 _COUNTS = (
     "SELECT link_id, sum(sample_count)::BIGINT AS sample_count FROM link_hours SEMI JOIN shown_links USING "
@@ -49,6 +52,8 @@ def map_data(db: duckdb.DuckDBPyConnection) -> dict[str, Any] | None:
     lines = shapely.from_wkb(links["wkb"])
     projection = Projection.around(lines)
     lines = shapely.simplify(projection.project(lines), _DETAIL_M)
+    is_site = shapely.get_type_id(lines) == shapely.GeometryType.POINT
+    lines[is_site] = shapely.boundary(shapely.buffer(lines[is_site], _SITE_M, quad_segs=2))
     shown = links[links["sample_count"] > 0][:MAX_LINES]
     others = lines[len(shown) :]
     others = others[~pd.Series(shapely.to_wkb(shapely.normalize(others))).duplicated()][:MAX_LINES]

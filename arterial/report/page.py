@@ -10,19 +10,22 @@ import jinja2
 from arterial.city.settings import City
 from arterial.lake.catalogue import open_warehouse
 from arterial.lake.store import replacing
+from arterial.network.read import is_osm
 from arterial.report import REPORT, charts
 from arterial.report.map_data import map_data
 from arterial.report.queries import DAYS_SHOWN, MIN_VEHICLES, Figures, gather_figures
+from arterial.report.sources import site_counts, source_parts
 
 
 def write_report(city: City, warehouse: Path) -> None:
     with open_warehouse(city, warehouse) as db:
         figures = gather_figures(db)
         drawn = map_data(db)
+        figures |= {"parts": source_parts(db), "sites": site_counts(db)}
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    pages.filters.update(number=_number, percent=_percent, short=_short, day=_day)
+    pages.filters.update(number=_number, percent=_percent, short=_short, day=_day, figure=_figure)
     facts = {"MIN_VEHICLES": MIN_VEHICLES, "DAYS_SHOWN": DAYS_SHOWN, "WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT}
     pages.globals.update(facts)
     html = pages.get_template("report.html").render(
@@ -33,8 +36,7 @@ def write_report(city: City, warehouse: Path) -> None:
 
 
 def _credit(city: City) -> str:
-    is_osm = city.roads and (".osm" in city.roads.path.lower() or city.roads.path.lower().endswith(".pbf"))
-    is_owed = is_osm and "OpenStreetMap" not in (city.credit or "")
+    is_owed = city.roads and is_osm(Path(city.roads.path)) and "OpenStreetMap" not in (city.credit or "")
     return (city.credit or "") + (" Streets © OpenStreetMap contributors, ODbL." if is_owed else "")
 
 
@@ -61,6 +63,12 @@ def _charts(figures: Figures) -> dict[str, Any]:
 
 def _number(value: float | None, decimals: int = 0) -> str:
     return "\N{EN DASH}" if value is None else f"{value:,.{decimals}f}"
+
+
+def _figure(value: float | None) -> str:
+    return _number(
+        value, 0 if value is None or isinstance(value, int) or abs(value) >= 100 else 1 if abs(value) >= 1 else 2
+    )
 
 
 def _percent(share: float | None) -> str:

@@ -12,12 +12,12 @@ DAYS_SHOWN = 366
 IN_PERIOD = "day BETWEEN (SELECT first_day FROM period) AND (SELECT last_day FROM period)"
 
 _SETUP = {
-    # Days in the future come from a wrong clock, unless there are no others.
+    # The days that speeds are shown for. Days in the future come from a wrong clock, unless there are no others.
     "row_counts": f"""
         CREATE TEMP TABLE period AS
         SELECT min(day) AS first_day, max(day) AS last_day, count(*) AS day_count
         FROM (
-            SELECT DISTINCT day FROM row_counts WHERE rows_kept > 0
+            SELECT DISTINCT day FROM row_counts WHERE rows_kept > 0 AND source IN ('gps', 'detectors', 'plate_reads')
             QUALIFY day <= current_date + 1 OR min(day) OVER () > current_date + 1
             ORDER BY day DESC LIMIT {DAYS_SHOWN}
         )
@@ -30,7 +30,11 @@ _SETUP = {
         FROM observed_speeds WHERE {IN_PERIOD} GROUP BY ALL;
 
         CREATE TEMP TABLE shown_links AS
-        SELECT link_id FROM link_traversals JOIN trips USING (trip_id)
+        SELECT link_id FROM observed_speeds WHERE source <> 'gps' AND {IN_PERIOD}
+        GROUP BY link_id HAVING sum(sample_count) >= {MIN_VEHICLES}
+    """,
+    "link_traversals": f"""
+        INSERT INTO shown_links SELECT link_id FROM link_traversals JOIN trips USING (trip_id)
         WHERE {IN_PERIOD} AND occupied IS NOT false
         GROUP BY link_id HAVING count(DISTINCT hash(coalesce(vehicle_id, given_trip_id))) >= {MIN_VEHICLES}
     """,
@@ -41,6 +45,8 @@ _QUERIES = {
     "held_back": {"held_back": "FROM held_back ORDER BY day DESC NULLS FIRST LIMIT 20"},
     "links": {
         "network": "SELECT count(*) AS link_count, sum(length_m) / 1000 AS km FROM links",
+    },
+    "network_faults": {
         "faults": """
             SELECT kind, count(*) AS count, sum(length_m) / 1000 AS km,
                 list_distinct(max_by(name, length_m, 3) FILTER (name IS NOT NULL)).list_sort() AS names
@@ -48,6 +54,11 @@ _QUERIES = {
     },
     "row_counts": {
         "period": "FROM period WHERE day_count > 0",
+        "span": """
+            SELECT min(day) AS first_day, max(day) AS last_day, count(*) AS day_count FROM (
+                SELECT DISTINCT day FROM row_counts WHERE rows_kept > 0 AND day IS NOT NULL
+                QUALIFY day <= current_date + 1 OR min(day) OVER () > current_date + 1
+            ) HAVING count(*) > 0""",
         "sources": """
             SELECT source, count(*) AS files, count(*) FILTER (outcome = 'empty') AS empty,
                 count(*) FILTER (outcome = 'unreadable') AS unreadable, sum(rows_read) AS rows_read,
@@ -73,7 +84,9 @@ _QUERIES = {
             )
             SELECT source, day, sum(rows_kept) AS kept, sum(rows_rejected) AS rejected,
                 any_value(main_rule) AS main_rule
-            FROM row_counts LEFT JOIN by_rule USING (source, day) WHERE {IN_PERIOD} GROUP BY ALL
+            FROM row_counts LEFT JOIN by_rule USING (source, day) WHERE day IS NOT NULL GROUP BY source, day
+            QUALIFY (day <= current_date + 1 OR min(day) OVER (PARTITION BY source) > current_date + 1)
+                AND row_number() OVER (PARTITION BY source ORDER BY day DESC) <= {DAYS_SHOWN}
             ORDER BY source, day""",
     },
     "trips": {
@@ -131,7 +144,7 @@ _QUERIES = {
             FROM (SELECT *, coalesce(replace(road_class, '_link', ''), 'no class') AS kind FROM links)
             LEFT JOIN seen USING (link_id) GROUP BY ROLLUP (kind) ORDER BY grouping(kind) DESC, km DESC LIMIT 13""",
         "covered_days": f"""
-            SELECT day, sum(length_m) / 1000 AS km
+            SELECT day, coalesce(sum(length_m), 0) / 1000 AS km
             FROM (SELECT DISTINCT day, link_id FROM observed_speeds WHERE {IN_PERIOD}) JOIN links USING (link_id)
             GROUP BY day ORDER BY day""",
         "busiest": f"""

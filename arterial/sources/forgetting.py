@@ -25,6 +25,7 @@ class Choice:
     names: tuple[str, ...] = ()
     first: date = date.min
     last: date = date.max
+    source: str | None = None
 
     def days_of(self, file: RawFile, city: City, lake: Lake) -> list[date]:
         if self.names and not any(_is_named(file, name, city, lake) for name in self.names):

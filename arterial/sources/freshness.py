@@ -18,7 +18,7 @@ class Feed(NamedTuple):
 def feeds(source: Source, city: City, lake: Lake) -> list[Feed]:
     """By the time of the latest reading and not of the latest file, so that a feed resending old rows has stopped."""
     now, found = datetime.now(UTC), []
-    for options in getattr(city, source.name):
+    for options in source.entries(city):
         if options.max_silence_hours:
             files = [file for file in load_index(lake, source).files if file.pattern == options.path]
             latest = max((time for file in files for time in _latest(file, city.timezone, now)), default=None)

@@ -1,59 +1,51 @@
 """The rules that are particular to GPS: off the map, repeats, jumps, and a wrong datum."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from arterial.arrays import METRES_PER_DEGREE, Array, as_before, first_true
 from arterial.city.options import Datum
 from arterial.city.settings import City
-from arterial.compiled import Array, kernel
+from arterial.compiled import kernel
 from arterial.lake.store import Stored
 from arterial.matching.points import first_of_each
-from arterial.matching.stored import stored_matcher, stored_network
+from arterial.matching.stored import stored_matcher
 from arterial.matching.tracks import NOISE_M, Track, metres_between, read_track
 from arterial.network.datum import from_wgs84, in_china, to_wgs84
-from arterial.network.projection import METRES_PER_DEGREE
-from arterial.quality.rules import Rule, Test
-from arterial.sources.cleaning import MIN_ROWS_FOR_SHARE
+from arterial.network.stored import stored_network
+from arterial.quality.rules import FAULT, READ, Rule, Test
+from arterial.sources.cleaning import Cleaner
 from arterial.sources.gps import GPS, GPS_POINTS
-from arterial.tables.declaration import Column
+from arterial.sources.map_box import PLACE_RULES, MapBox, misplaced
 
-_NEARLY_ALL = 0.95
-_MIN_SWAPPED = 5
 _LOOK_BACK = 8  # so up to seven wild fixes in a row can go
 _BREAK_COST = 3.6  # in fixes: four that agree with each other outweigh a step that nothing explains
 _MIN_HEADING_M = 5.0
 _SAMPLE_SIZE, _MIN_SAMPLE = 2000, 20
 
 
-class GpsCleaner:
+class GpsCleaner(Cleaner):
     source, table = GPS, GPS_POINTS
 
     def __init__(self, city: City, links: Stored | None, banned_turns: Stored | None) -> None:
-        self._city, self._roads = city, (links, banned_turns) if links and banned_turns else None
-        self._box = _box(city, *self._roads) if self._roads else (-180.0, -90.0, 180.0, 90.0)
+        super().__init__(city, stored_network(links, banned_turns) if links and banned_turns else None)
+        self._tables = (links, banned_turns) if links and banned_turns else None
+        self._box = MapBox(city, self.roads.bounds if self.roads else None)
         self._samples: list[Array] = []
         top = city.cleaning.max_speed_kmh
-        self.columns: Sequence[Column] = [
-            replace(c, bounds=(0, top)) if c.name == "speed_kmh" else c for c in GPS.columns
-        ]
-        place = Test("misplaced", "null")
-        swapped = Rule(
-            "swapped", "It is off the map, but swapping lon and lat would fit it.", place, "Swap them in `columns`."
-        )
-        self.rules: Sequence[Rule] = [
-            swapped,
-            Rule("off_map", "It lies outside the road map, or at 0, 0.", place, counts_toward_breach=False),
-            Rule("repeat", "Another row has its vehicle there in that second.", place, counts_toward_breach=False),
+        self.columns = [replace(c, bounds=(0, top)) if c.name == "speed_kmh" else c for c in GPS.columns]
+        self.rules = [
+            Rule("invalid_polyline", "Its polyline is not a list of [lon, lat] pairs.", READ),
+            *PLACE_RULES,
+            Rule("repeat", "Another row has its vehicle there in that second.", FAULT, counts_toward_breach=False),
             Rule(
                 "same_minute",
                 "Another row has its vehicle elsewhere in that minute, and neither has seconds.",
-                place,
+                FAULT,
                 "Export the times with their seconds, which spreadsheets drop.",
             ),
             Rule(
@@ -67,35 +59,36 @@ class GpsCleaner:
     def measure(self, rows: pa.Table) -> dict[str, pa.Array]:
         track = read_track(rows)
         is_placed = np.asarray(rows["problem"].is_null()) & np.isfinite(track.lon + track.lat)
-        on_map, is_swapped = self._fits(track.lon, track.lat), self._fits(track.lat, track.lon)
+        faults = self._box.faults(track.lon, track.lat)
         self._samples.append(np.array([track.lon, track.lat])[:, is_placed][:, :: len(rows) // _SAMPLE_SIZE + 1])
 
         # Copies go first, or they would lend a wild fix their weight.
         series = np.cumsum(first_of_each(rows.select(GPS.series)))
         is_repeat, jump_kmh = np.zeros(len(rows), bool), np.zeros(len(rows))
-        usable = np.flatnonzero(is_placed & on_map)
+        usable = np.flatnonzero(is_placed & ~faults["off_map"])
         is_repeat[usable] = _as_before(series[usable], *(values[usable] for values in track))
         usable = usable[~is_repeat[usable]]
         jump_kmh[usable] = _jumps(
-            Track(*(values[usable] for values in track)), series[usable], self._city.cleaning.max_speed_kmh
+            Track(*(values[usable] for values in track)), series[usable], self.city.cleaning.max_speed_kmh
         )
-        usable = usable[jump_kmh[usable] <= self._city.cleaning.max_speed_kmh]
+        usable = usable[jump_kmh[usable] <= self.city.cleaning.max_speed_kmh]
         is_tied = np.zeros(len(rows), bool)
         is_tied[usable] = _as_before(series[usable], track.seconds[usable])
         has_seconds = np.bincount(series, np.round(track.seconds, 3) % 60 > 0) > 0
         is_repeat |= is_tied & has_seconds[series]  # two fixes within one second
 
-        rule = np.select([~on_map & is_swapped, ~on_map, is_repeat, is_tied], [0, 1, 2, 3], -1)
-        misplaced = pa.array(["swapped", "off_map", "repeat", "same_minute"]).take(pa.array(rule, mask=rule < 0))
-        return {"misplaced": misplaced, "jump_kmh": pa.array(jump_kmh)}
+        return {
+            "fault": first_true(faults | {"repeat": is_repeat, "same_minute": is_tied}),
+            "jump_kmh": pa.array(jump_kmh),
+        }
 
     def derive(self, kept: pa.Table) -> dict[str, pa.Array]:
         lon, lat, seconds = read_track(kept)
         east, north = np.diff(lon) * np.cos(np.radians(lat[1:])) * METRES_PER_DEGREE, np.diff(lat) * METRES_PER_DEGREE
-        is_step = ~first_of_each(kept.select(GPS.series))[1:] & (np.diff(seconds) <= self._city.trips.max_gap_s)
+        is_step = as_before(kept, GPS.series)[1:] & (np.diff(seconds) <= self.city.trips.max_gap_s)
         metres = np.hypot(east, north)
         speed = metres / np.where(is_step, np.diff(seconds), np.nan) * 3.6
-        speed[speed > self._city.cleaning.max_speed_kmh] = np.nan
+        speed[speed > self.city.cleaning.max_speed_kmh] = np.nan
         heading = np.where((speed > 0) & (metres >= _MIN_HEADING_M), np.degrees(np.arctan2(east, north)) % 360, np.nan)
 
         def of_fixes(of_steps: Array) -> pa.Array:
@@ -105,33 +98,21 @@ class GpsCleaner:
         return {
             "derived_speed_kmh": of_fixes(speed),
             "derived_heading_deg": of_fixes(heading),
-            "occupied": pc.equal(kept["occupied"], 1),
         }
 
     def breach(self, rejected: Counter[str], row_count: int) -> str | None:
         lon, lat = np.concatenate([np.empty((2, 0)), *self._samples], axis=1)
-        if len(lon) >= _MIN_SWAPPED and np.mean(self._fits(lat, lon) & ~self._fits(lon, lat)) > _NEARLY_ALL:
-            return "the fixes are off the map, and swapping lon and lat would fit it. Swap them in `columns`."
-        if self._roads and len(lon) >= _MIN_SAMPLE and in_china(*np.reshape(self._box, (2, 2)).T).any():
-            matcher = stored_matcher(self._city, *self._roads)
-            west, south, east, north = self._box
+        west, south, east, north = self._box.bounds
+        if (
+            self._tables
+            and len(lon) >= _MIN_SAMPLE
+            and in_china(np.array([west, east]), np.array([south, north])).any()
+        ):
+            matcher = stored_matcher(self.city, *self._tables)
             near = (lon > west - 0.02) & (lon < east + 0.02) & (lat > south - 0.02) & (lat < north + 0.02)
             if cause := _wrong_datum(lon[near], lat[near], matcher.distance_to_road_m):
                 return cause
-        if row_count >= MIN_ROWS_FOR_SHARE and rejected["off_map"] > _NEARLY_ALL * row_count:
-            return "nearly all fixes are off the map. Check `crs`, and that [roads] covers the same place."
-        return None
-
-    def _fits(self, lon: Array, lat: Array) -> Array:
-        west, south, east, north = self._box
-        return np.asarray((lon >= west) & (lon <= east) & (lat >= south) & (lat <= north) & ((lon != 0) | (lat != 0)))
-
-
-def _box(city: City, links: Stored, banned_turns: Stored) -> tuple[float, float, float, float]:
-    west, south, east, north = stored_network(links, banned_turns).bounds
-    up = city.cleaning.map_margin_m / METRES_PER_DEGREE
-    across = up / math.cos(math.radians((south + north) / 2))
-    return west - across, south - up, east + across, north + up
+        return misplaced(rejected, row_count)
 
 
 def _as_before(*columns: Array) -> Array:

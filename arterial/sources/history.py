@@ -5,11 +5,11 @@ from collections.abc import Collection
 from datetime import date
 from functools import cache
 
-import pyarrow.parquet as pq
-
-from arterial.city.options import Files
+from arterial.city.days import period_of
+from arterial.city.entries import Files
 from arterial.city.settings import City
 from arterial.lake.store import Lake
+from arterial.sources.declaration import Source
 from arterial.sources.index import RawFile, find_files, place_of, require_matches
 from arterial.sources.raw_rows import RawRows
 from arterial.tables.accounts import ROW_COUNTS
@@ -17,16 +17,16 @@ from arterial.tables.accounts import ROW_COUNTS
 
 def worth_keeping(absent: list[RawFile], present: Collection[RawFile], city: City, rows: RawRows) -> list[RawFile]:
     """Not a file that has only been renamed, nor one that is still there and that the settings now pass by."""
-    lake, entries = rows.lake, getattr(city, rows.source.name)
+    lake, entries = rows.lake, rows.source.entries(city)
     passed_by = {
         place_of(found.name, lake)
         for pattern in {file.pattern for file in absent}
-        for found in find_files(city, Files(path=pattern))
+        for found in find_files(city, Files(path=pattern), rows.source.takes)
     }
     starting_alike = defaultdict(list)
     for file in present:
         starting_alike[file.first_time].append(file)
-    blamed = cache(lambda day: _blamed(lake, rows.source.clean_name, day))
+    blamed = cache(lambda day: _blamed(lake, rows.source, day))
 
     kept = []
     for file in sorted(absent, key=lambda file: file.label):
@@ -44,11 +44,12 @@ def worth_keeping(absent: list[RawFile], present: Collection[RawFile], city: Cit
     return kept
 
 
-def _blamed(lake: Lake, step: str, day: date) -> set[str]:
+def _blamed(lake: Lake, source: Source, day: date) -> set[str]:
     """The files that hold a day back, of those whose rows for it were never published."""
-    record = lake.record(step, day)
-    if not (record and record.failure):
+    start = period_of(day, source.period)[0]
+    record = lake.record(source.clean_name, start)
+    if not (record and (breach := record.breaches(start).get(day))):
         return set()
     counts = record.files.get(ROW_COUNTS.name)
-    published = pq.ParquetFile(lake.root / counts.path).read()["file"].to_pylist() if counts else []
-    return {name for name in record.failure.files if not name.startswith(tuple(published))}
+    published = [row["file"] for row in lake.stored(ROW_COUNTS, counts).read().to_pylist() if row["day"] == day]
+    return {name for name in breach.files if not name.startswith(tuple(published))}

@@ -8,6 +8,7 @@ import hashlib
 import os
 import time
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -15,13 +16,15 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from arterial.city.options import Files
+from arterial.city.entries import Files
 from arterial.city.settings import City
 from arterial.errors import LakeError, SettingsError
-from arterial.lake.store import DataFile, Lake, Stored, digest, replacing
+from arterial.lake.store import DataFile, Lake, Stored, digest, file_digest, replacing
+from arterial.network.files import layer_files, with_sidecars
 from arterial.sources.declaration import Source
 from arterial.sources.reading.members import is_data
 
+SAMPLE_CHARS, GLANCE_CHARS, MAX_SAMPLED_FILES = 16_000_000, 20_000, 200
 READER_VERSION = 1  # raise it to have every file that is present read again
 
 
@@ -84,7 +87,7 @@ class Index(BaseModel):
     forgotten: list[Forgotten] = []
 
 
-def find_files(city: City, options: Files) -> list[Found]:
+def find_files(city: City, options: Files, takes: Callable[[str], bool] = lambda name: True) -> list[Found]:
     """A path may be a file, a folder or a pattern. Arterial's own outputs are never among the results."""
     whole = city.locate(options.path)
     pattern = str(whole).replace(str(city.folder), glob.escape(str(city.folder)), 1)
@@ -93,7 +96,7 @@ def find_files(city: City, options: Files) -> list[Found]:
     for path in [whole] if whole.is_file() else sorted(map(Path, glob.glob(pattern, recursive=True))):  # noqa: PTH207
         name = path.relative_to(city.folder) if path.is_relative_to(city.folder) else path
         is_own = name.parts[0] in ("city.toml", "warehouse.duckdb", "warehouse.duckdb.wal", "report")
-        if path.is_file() and (path == whole or (is_data(path.name) and not is_own)):
+        if path.is_file() and (path == whole or (is_data(path.name) and takes(path.name) and not is_own)):
             stat = path.stat()
             found.append(
                 Found(path, name.as_posix(), (stat.st_size, stat.st_mtime_ns), options, is_settled(city, stat))
@@ -109,15 +112,50 @@ def is_settled(city: City, stat: os.stat_result) -> bool:
 def present_files(city: City, source: Source) -> list[Found]:
     """A file that two entries name is read once, as the first says."""
     found: dict[str, Found] = {}
-    for options in getattr(city, source.name):
-        found = {file.name: file for file in find_files(city, options)} | found
+    for options in source.entries(city):
+        companions = {other.path for files in options.companions() for other in find_files(city, files)}
+        own = (file for file in find_files(city, options, source.takes) if file.path not in companions)
+        found = {file.name: file for file in own} | found
     return sorted(found.values(), key=lambda file: file.name)
 
 
+def sample_sizes(files: list[Found]) -> dict[str, int]:
+    """How much `arterial check` reads of one entry's files: much of a few, and the first rows of many."""
+    glanced = dict.fromkeys((file.name for file in files[:: -(-len(files) // MAX_SAMPLED_FILES) or 1]), GLANCE_CHARS)
+    count = int(min(max(4e6 / (1 + max((file.stat[0] for file in files), default=0)), 2), 30))
+    return glanced | dict.fromkeys((file.name for file in files[:: -(-len(files) // count) or 1]), SAMPLE_CHARS)
+
+
 def require_matches(city: City, source: Source) -> None:
-    for options in getattr(city, source.name):
-        if not find_files(city, options):
+    """The folder of a feed that is polled may still be empty."""
+    for options in source.entries(city):
+        if not find_files(city, options, source.takes) and not getattr(options, "url", None):
             raise SettingsError(f"[[{source.name}]]: no file matches {city.locate(options.path)}. Correct `path`.")
+
+
+def whole_files(city: City) -> list[Path]:
+    """The files that keep no history: maps, timetables, rasters, rules and sites."""
+    named = [
+        Files(path=e.path) for name, e in city.source_entries() if name in ("road_rules", "land_use", "rasters", "gtfs")
+    ]
+    named += [other for _, entry in city.source_entries() if isinstance(entry, Files) for other in entry.companions()]
+    found = [part for options in named for file in find_files(city, options) for part in with_sidecars(file.path)]
+    return [*layer_files(city, city.roads), *layer_files(city, city.districts), *found]
+
+
+def whole_state(city: City, entries: Iterable[Files]) -> list[str]:
+    """Of files that are read whole. By content, so that a copy of the city's folder is as fresh as the original."""
+    return content_state(file for options in entries for file in find_files(city, options))
+
+
+def content_state(files: Iterable[Found]) -> list[str]:
+    parts = (part for file in files for part in with_sidecars(file.path))
+    return [_content(part, part.stat().st_size, part.stat().st_mtime_ns) for part in parts]
+
+
+@lru_cache(maxsize=4096)
+def _content(path: Path, size: int, changed_ns: int) -> str:
+    return f"{path.name} {file_digest(path)}"
 
 
 def place_of(name: str, lake: Lake) -> str:

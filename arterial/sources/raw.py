@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 
-from arterial.city.options import Files
+from arterial.city.entries import Files
 from arterial.city.settings import City
 from arterial.errors import InputError
 from arterial.lake.sql import Sql
@@ -20,14 +20,17 @@ from arterial.sources.declaration import Source
 from arterial.sources.history import worth_keeping
 from arterial.sources.index import (
     READER_VERSION,
+    SAMPLE_CHARS,
     Found,
     Index,
     Member,
     RawFile,
+    find_files,
     load_index,
     place_of,
     present_files,
     require_matches,
+    sample_sizes,
     save_index,
 )
 from arterial.sources.raw_rows import RawRows
@@ -47,11 +50,17 @@ class Ingestion:
         self._source, self._city, self._lake = source, city, lake
         self._rows = RawRows(source, city.timezone, lake, sql)
         self._before = load_index(lake, source)
+        entries = (find_files(city, options, source.takes) for options in source.entries(city) if city.is_sample)
+        self._samples = {name: size for files in entries for name, size in sample_sizes(files).items()}
 
     def run(self) -> Made:
         source, city = self._source, self._city
-        found = {place_of(file.name, self._lake): file for file in present_files(city, source)}
-        if not found and not self._before.files and not self._before.forgotten:
+        found = {
+            place_of(file.name, self._lake): file
+            for file in present_files(city, source)
+            if not city.is_sample or file.name in self._samples
+        }
+        if city.is_sample or not (found or self._before.files or self._before.forgotten):
             require_matches(city, source)
         files = (
             self._before.files
@@ -93,8 +102,7 @@ class Ingestion:
         return index
 
     def _reading(self, options: Files) -> str:
-        chosen = options.model_dump(exclude={"path", "max_silence_hours"}, exclude_defaults=True)
-        return digest(READER_VERSION, chosen, self._city.timezone)
+        return digest(READER_VERSION, options.reading(), self._city.timezone)
 
     def _is_read(self, found: Found, old: RawFile | None, content: str | None = None) -> bool:
         if old is None or old.reading != self._reading(found.options) or (old.data and not self._lake.holds(old.data)):
@@ -103,9 +111,11 @@ class Ingestion:
 
     def _read(self, place: str, found: Found, old: RawFile | None) -> tuple[RawFile, list[RawFile]]:
         """The file as it is now, and what remains of a version that it has rolled on from."""
-        reader = FileReader(self._source, found.options, self._city.timezone, self._lake.key)
+        reader = FileReader(
+            self._source, found.options, self._city.timezone, self._lake.key, self._samples.get(found.name)
+        )
         try:
-            content = file_digest(found.path)
+            content = "sample" if self._samples else file_digest(found.path)
         except OSError:  # reading it will say why
             content = "unread"
         seen = {
@@ -120,6 +130,9 @@ class Ingestion:
         try:
             new = self._rows.store(new, reader.read(found.path, found.name))
         except InputError as error:
+            if self._samples.get(found.name, SAMPLE_CHARS) < SAMPLE_CHARS:  # more rows may show the order of its dates
+                self._samples[found.name] = SAMPLE_CHARS
+                return self._read(place, found, old)
             new, seen["error"] = old or new, str(error)
         if not new.label:
             new.label = reader.names.mask(found.name)

@@ -1,4 +1,4 @@
-"""One file's raw rows, as one Parquet file whose row groups are days."""
+"""One file's raw rows, as one Parquet file whose row groups are days or months."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from arterial.city.options import Files
+from arterial.city.days import Period
+from arterial.city.entries import Files
 from arterial.lake.sql import Sql
 from arterial.lake.store import Lake, Stored, Writer, digest
 from arterial.sources.declaration import Source
@@ -17,6 +18,8 @@ from arterial.sources.reading import values
 from arterial.sources.reading.names import NameMask
 from arterial.sources.reading.rows import with_days
 from arterial.tables.declaration import with_columns
+
+_ROWS_GATHERED = 200_000
 
 # A file was corrected if the rows that it seems to have lost are there with other times, or in their places with other
 # ids. Otherwise it has moved on if it has new readings after its old ones, or has none of the old, or has lost its
@@ -28,8 +31,7 @@ _HAS_MOVED_ON = """
         0.99) AS last FROM old),
     losts AS (
         SELECT count(*) AS lost_count, avg((
-            hash({measured}) IN (SELECT hash({measured}) FROM gained)
-            OR hash(row_number, item, time) IN (SELECT hash(row_number, item, time) FROM gained)
+            {has_other_time} OR hash(row_number, item, time) IN (SELECT hash(row_number, item, time) FROM gained)
         )::INT) AS found_again FROM lost
     )
     SELECT strftime(last, '%Y-%m-%dT%H:%M:%SZ') AS until, found_again < 0.9 AND (
@@ -38,6 +40,14 @@ _HAS_MOVED_ON = """
     ) AS has_moved_on
     FROM olds, losts
 """
+# A position is enough to know a row by. Speeds and counts recur, so they must stand in the same rows of the file, and
+# vary enough for that to be no accident.
+_SAME_PLACE = "hash({measured}) IN (SELECT hash({measured}) FROM gained)"
+_SAME_ROW = """(
+    SELECT avg((hash(row_number, item, {series}, {measured}) IN (
+        SELECT hash(row_number, item, {series}, {measured}) FROM new
+    ))::INT) >= 0.9 AND count(DISTINCT hash({series}, {measured})) >= 8 * count(DISTINCT hash({series})) FROM old
+)"""
 # A day is taken over from the first old reading that the new version still has, if it has most of those after it. A few
 # late rows take nothing over. What the new version lacks within its own period was removed on purpose.
 _LEFT_BEHIND = """
@@ -67,9 +77,9 @@ class RawRows:
     def store(self, file: RawFile, pieces: Iterable[pa.Table]) -> RawFile:
         """`file` with these rows, and with the counts and digests of them."""
         with Writer(self.lake, self.source.raw) as writer:
-            for rows in pieces:
-                for day in _by_day(rows):
-                    writer.write(day)
+            for rows in _gathered(pieces):
+                for part in _by_period(rows, self.source.period):
+                    writer.write(part)
             file = file.model_copy(update={"data": writer.finish(), "members": {}, "days": {}})
         groups = self.sql.rows(
             f"""SELECT file, day, count(*) AS count, min(time) AS first, max(time) AS last,
@@ -148,8 +158,11 @@ class RawRows:
         """What a file has lost by moving on to another period; nothing if it was corrected."""
         if not self._is_held(old):
             return []
-        measured = [column.name for column in self.source.columns if column.name not in (*self.source.series, "time")]
-        names = {"series": ", ".join(self.source.series), "measured": ", ".join(measured)}
+        series = (*self.source.series, *self.source.parts)
+        measured = [column.name for column in self.source.columns if column.name not in (*series, "time")]
+        names = {"series": ", ".join(series) or "0", "measured": ", ".join(measured)}
+        is_placed = any(column.required and column.name.endswith("lon") for column in self.source.columns)
+        names["has_other_time"] = (_SAME_PLACE if is_placed else _SAME_ROW).format(**names)
         (verdict,) = self.sql.rows(
             _HAS_MOVED_ON.format(**names), old=self._stored(old), new=self._stored(new), has_rolled=old.has_rolled
         )
@@ -180,8 +193,21 @@ class RawRows:
         return Stored(self.source.raw, paths, file.data.row_count if file.data else 0, file.content)
 
 
-def _by_day(rows: pa.Table) -> Iterator[pa.Table]:
-    days = rows["day"].cast(pa.int32()).to_numpy()
+def _gathered(pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """An archive may hold thousands of small tables, and each would be a row group."""
+    held: list[pa.Table] = []
+    count = 0
+    for rows in pieces:
+        held.append(rows)
+        if (count := count + len(rows)) >= _ROWS_GATHERED:
+            yield pa.concat_tables(held, promote_options="permissive")
+            held, count = [], 0
+    if count:
+        yield pa.concat_tables(held, promote_options="permissive")
+
+
+def _by_period(rows: pa.Table, period: Period | None) -> Iterator[pa.Table]:
+    days = rows["day"].to_numpy().astype("datetime64[M]" if period == "month" else "datetime64[D]").view(np.int64)
     if (np.diff(days) < 0).any():
         order = np.argsort(days, kind="stable")
         rows, days = rows.take(order), days[order]

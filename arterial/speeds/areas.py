@@ -1,6 +1,5 @@
 """The areas that an index is reported for: the city, the user's districts, and their corridors."""
 
-from collections.abc import Iterator
 from difflib import get_close_matches
 
 import numpy as np
@@ -8,65 +7,50 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
-from arterial.city.options import Corridor, Districts, column_key
+from arterial.arrays import Array
+from arterial.city.options import Corridor
 from arterial.city.settings import City
-from arterial.compiled import Array
-from arterial.errors import InputError, SettingsError
+from arterial.errors import SettingsError
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored
-from arterial.matching.stored import stored_matcher, stored_network
-from arterial.network.datum import to_wgs84
-from arterial.network.layers import load_layer
+from arterial.matching.stored import stored_matcher
+from arterial.network.districts import read_districts
 from arterial.network.model import Network
+from arterial.network.stored import stored_network
 from arterial.tables.congestion import AREA_LINKS, AREAS, CONGESTION_GRADES
 from arterial.tables.declaration import with_columns
+from arterial.tables.roads import BANNED_TURNS
 
 _SECONDS_BETWEEN_POINTS = 3600  # long enough for the matcher to believe any route
 
 
-def find_areas(city: City, links: Stored, banned_turns: Stored) -> Made:
-    network = stored_network(links, banned_turns)
-    areas = [("city", city.name, np.arange(len(network.links)), shapely.box(*network.bounds))]
-    if city.districts:
-        areas += [("district", *district) for district in _districts(city, city.districts, network)]
+def find_areas(city: City, links: Stored, banned_turns: Stored | None) -> Made:
+    network = (
+        stored_network(links, banned_turns)
+        if banned_turns
+        else Network.from_tables(links.read(), BANNED_TURNS.schema.empty_table())
+    )
+    box = shapely.box(*network.bounds) if network.links.geometry.notna().any() else None
+    areas = [("city", city.name, np.arange(len(network.links)), box)]
+    areas += [("district", *district) for district in read_districts(city, network)]
     for corridor in city.corridors:
-        members = _routed(city, corridor, links, banned_turns) if corridor.via else _listed(corridor, network)
-        areas.append(("corridor", corridor.name, members, shapely.multilinestrings(network.lines[members])))
+        if corridor.via and not banned_turns:
+            raise SettingsError(f"Corridor {corridor.name!r}: `via` needs [roads]. List its sites in `link_ids`.")
+        members = (
+            _routed(city, corridor, links, banned_turns)
+            if corridor.via and banned_turns
+            else _listed(corridor, network)
+        )
+        collect = shapely.multilinestrings if banned_turns else shapely.geometrycollections
+        areas.append(("corridor", corridor.name, members, collect(network.lines[members])))
     rows = []
     for kind, name, members, shape in areas:
         own = network.links.iloc[members]
         yield AREA_LINKS, with_columns(pa.table({"link_id": own["link_id"]}), kind=kind, area=name)
-        rows.append([kind, name, len(own), own["length_m"].sum(), shape.wkb])
+        rows.append([kind, name, len(own), own["length_m"].sum(), shapely.to_wkb(shape)])
     yield AREAS, pa.table(list(map(pa.array, zip(*rows, strict=True))), AREAS.schema.names)
     grades = city.congestion.grades
     yield CONGESTION_GRADES, pa.table({"grade": list(grades), "from_index": list(grades.values())})
-
-
-def _districts(city: City, options: Districts, network: Network) -> Iterator[tuple[str, Array, shapely.Geometry]]:
-    """Features of one name are one district. Districts may overlap."""
-    try:
-        layer = load_layer(city.locate(options.path), options, "Polygon")
-    except (InputError, SettingsError) as error:
-        raise SettingsError(f"[districts] {options.path}: {error}") from error
-    names = {column_key(str(name)): name for name in layer.columns}
-    if column_key(options.name_column) not in names:
-        raise SettingsError(
-            f"[districts] {options.path}: set `name_column` to one of {', '.join(map(str, layer.columns))}."
-        )
-    middles = shapely.STRtree(shapely.line_interpolate_point(network.lines, 0.5, normalized=True))
-    found = False
-    for name, shapes in layer.geometry.groupby(
-        layer[names[column_key(options.name_column)]].convert_dtypes().astype("str").fillna("unnamed")
-    ):
-        shape = shapely.union_all(shapely.make_valid(shapely.force_2d(shapes.to_numpy())))
-        shape = shapely.transform(shape, lambda x, y: to_wgs84(x, y, options.datum or "wgs84"), interleaved=False)
-        members = np.sort(middles.query(shape, "intersects"))
-        found |= len(members) > 0
-        yield str(name), members, shape
-    if not found:
-        raise SettingsError(
-            f"[districts] {options.path}: no road lies in any of them. They must be areas; check `crs`."
-        )
 
 
 def _listed(corridor: Corridor, network: Network) -> Array:

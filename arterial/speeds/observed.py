@@ -8,56 +8,103 @@ from datetime import date
 
 import pyarrow as pa
 
-from arterial.city.days import day_span
 from arterial.city.settings import City
+from arterial.city.slots import day_slots, slot_of, slot_values
 from arterial.lake.sql import Sql
 from arterial.lake.store import Stored
 
+NOMINAL_LENGTH_M = 500  # of a link that is only a site
+
+# Each source gives rows of link_id, slot, sample_count, driven_m and driven_s.
+# Whole millimetres and microseconds add up to the same in any order.
+_SUMMED = """
+    WITH summed AS (
+        SELECT link_id, slot, sum(sample_count) AS sample_count, bool_and(is_standstill) AS is_standstill,
+            sum((driven_m * 1e3)::BIGINT)::DOUBLE / 1e3 AS driven_m,
+            sum((driven_s * 1e6)::BIGINT)::DOUBLE / 1e6 AS driven_s
+        FROM ({}) GROUP BY ALL
+    )
+    SELECT link_id, slot, $source AS source, if(is_standstill, 0, round(driven_m / driven_s * 3.6, 3)) AS speed_kmh,
+        greatest(round(sample_count), 1)::INT AS sample_count, driven_m, driven_s, day, hour
+    FROM summed JOIN slots USING (slot) WHERE driven_m > 0 AND driven_s > 0 ORDER BY link_id, slot
+"""
+
 # Parked time is in no trip. A vacant taxi crawls along the kerb, so it says little about the traffic. And less than
 # half a link, at a trip's end, is mostly the pulling away or drawing up.
-_GPS_SPEEDS = """
-    WITH slots AS (
-        SELECT range AS slot_number, make_timestamptz(epoch_us($start) + range * $slot_us) AS slot,
-            hour(timezone($timezone, slot)) AS hour
-        FROM range(26 * 3600000000 // $slot_us)
-    ), traversals AS (
+_GPS = f"""
+    SELECT link_id, {slot_of("middle")} AS slot, 1 AS sample_count, driven_m, driven_s, false AS is_standstill
+    FROM (
         SELECT trip_id, link_id, driven_m, (epoch_us(left_at) - epoch_us(entered_at)) / 1e6 AS driven_s,
-            (epoch_us(entered_at) + epoch_us(left_at)) // 2 - epoch_us($start) AS into_day_us
-        FROM link_traversals WHERE left_at >= $start AND entered_at < $end
+            make_timestamptz((epoch_us(entered_at) + epoch_us(left_at)) // 2) AS middle
+        FROM link_traversals WHERE left_at >= make_timestamptz($origin_us)
+    ) JOIN links USING (link_id)
+    SEMI JOIN (FROM trips WHERE occupied IS NOT false AND quality >= $min_quality) USING (trip_id)
+    WHERE driven_m >= least(length_m / 2, 200) AND driven_m > 0 AND driven_m * 3.6 <= driven_s * $max_speed_kmh
+"""
+
+# A standstill weighs as 1 km/h, so that its time is finite. Beside moving lanes, a 0 with no count is an empty lane.
+_DETECTORS = f"""
+    WITH site_links AS (
+        SELECT site_id, unnest(link_ids) AS link_id, if(placed_by = 'position', 1 / len(link_ids), 1) AS share
+        FROM detector_sites
+    ), readings AS (
+        SELECT site_id, {slot_of("time")} AS slot, speed_kmh, vehicle_count FROM detector_readings
+        WHERE speed_kmh IS NOT NULL
     ), telling AS (
-        SELECT link_id, driven_m, driven_s, into_day_us // $slot_us AS slot_number
-        FROM traversals JOIN links USING (link_id)
-        SEMI JOIN (FROM trips WHERE occupied IS NOT false AND quality >= $min_quality) USING (trip_id)
-        WHERE into_day_us >= 0 AND into_day_us < epoch_us($end) - epoch_us($start)
-            AND driven_m >= least(length_m / 2, 200) AND driven_m > 0 AND driven_m * 3.6 <= driven_s * $max_speed_kmh
-    ), summed AS (
-        -- Whole millimetres and microseconds add up to the same in any order.
-        SELECT link_id, slot_number, count(*) AS sample_count,
-            sum((driven_m * 1e3)::BIGINT)::DOUBLE / 1e3 AS driven_m,
-                sum((driven_s * 1e6)::BIGINT)::DOUBLE / 1e6 AS driven_s
-        FROM telling GROUP BY ALL
+        FROM readings WHERE speed_kmh > 0 OR vehicle_count > 0
+        UNION ALL FROM (FROM readings WHERE speed_kmh = 0 AND vehicle_count IS NULL)
+        ANTI JOIN (FROM readings WHERE speed_kmh > 0) USING (site_id, slot)
     )
-    SELECT link_id, slot, 'gps' AS source, driven_m / driven_s * 3.6 AS speed_kmh, sample_count, driven_m, driven_s,
-        $day AS day, hour
-    FROM summed JOIN slots USING (slot_number) WHERE driven_m > 0 ORDER BY link_id, slot_number
+    SELECT link_id, slot, coalesce(vehicle_count * share, 1) AS sample_count,
+        sample_count * coalesce(length_m, {NOMINAL_LENGTH_M}) AS driven_m,
+        driven_m / if(speed_kmh = 0, 1, speed_kmh) * 3.6 AS driven_s, speed_kmh = 0 AS is_standstill
+    FROM telling JOIN site_links USING (site_id) JOIN links USING (link_id)
+"""
+
+_CAMERAS = """
+    SELECT link_id, slot, sample_count, sample_count * part_m AS driven_m, driven_m / speed_kmh * 3.6 AS driven_s,
+        false AS is_standstill
+    FROM camera_travel_times
+    JOIN (SELECT from_camera, to_camera, unnest(link_ids) AS link_id, unnest(driven_m) AS part_m FROM camera_pairs)
+    USING (from_camera, to_camera) JOIN links USING (link_id) WHERE part_m >= least(length_m / 2, 200)
+"""
+
+# The median, because a few slow vehicles always pass the filter.
+_TRAVEL_TIMES = f"""
+    WITH timed AS (
+        SELECT from_camera, to_camera, {slot_of("middle")} AS slot, median(travel_s) AS travel_s,
+            count(*) AS sample_count
+        FROM (
+            SELECT *, make_timestamptz(epoch_us(started_at) + (travel_s * 5e5)::BIGINT) AS middle FROM camera_passages
+            WHERE outcome = 'kept' AND started_at >= make_timestamptz($origin_us - 3600000000)
+        ) GROUP BY ALL
+    )
+    SELECT *, length_m / travel_s * 3.6 AS speed_kmh FROM timed JOIN slots USING (slot)
+    LEFT JOIN (SELECT from_camera, to_camera, length_m FROM camera_pairs) USING (from_camera, to_camera)
+    ORDER BY from_camera, to_camera, slot
 """
 
 
-def gps_speeds(
-    link_traversals: Stored, trips: Stored, links: Stored, city: City, day: date, sql: Sql
-) -> Iterator[pa.Table]:
-    """A traversal counts in the slot that holds its middle."""
-    start, end = day_span(day, city.timezone)
-    return sql.chunks(
-        _GPS_SPEEDS,
-        link_traversals=link_traversals,
-        trips=trips,
-        links=links,
-        day=day,
-        timezone=city.timezone,
-        start=start,
-        end=end,
-        slot_us=city.speeds.slot_minutes * 60 * 10**6,
-        min_quality=city.speeds.min_quality,
-        max_speed_kmh=city.cleaning.max_speed_kmh,
-    )
+class SlotQueries:
+    """Queries by slot over one day."""
+
+    def __init__(self, city: City, day: date, sql: Sql) -> None:
+        self._city, self._sql, self._slots = city, sql, day_slots(city, day)
+        self._values = slot_values(city, day, city.speeds.slot_minutes)
+
+    def run(self, query: str, **named: object) -> Iterator[pa.Table]:
+        return self._sql.chunks(query, slots=self._slots, **(self._values if "$slot_us" in query else {}), **named)
+
+    def gps_speeds(self, **tables: Stored) -> Iterator[pa.Table]:
+        """A traversal counts in the slot that holds its middle."""
+        limits = {"min_quality": self._city.speeds.min_quality, "max_speed_kmh": self._city.cleaning.max_speed_kmh}
+        return self.run(_SUMMED.format(_GPS), source="gps", **limits, **tables)
+
+    def detector_speeds(self, **tables: Stored) -> Iterator[pa.Table]:
+        return self.run(_SUMMED.format(_DETECTORS), source="detectors", **tables)
+
+    def camera_speeds(self, **tables: Stored) -> Iterator[pa.Table]:
+        return self.run(_SUMMED.format(_CAMERAS), source="plate_reads", **tables)
+
+    def travel_times(self, **tables: Stored | pa.Table) -> Iterator[pa.Table]:
+        return self.run(_TRAVEL_TIMES, **tables)

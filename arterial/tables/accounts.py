@@ -3,11 +3,14 @@
 from arterial.tables.columns import DAY, FILE, ROW_NUMBER, SOURCE
 from arterial.tables.declaration import Column, Table
 
-_ROWS_READ = Column("rows_read", "BIGINT", "Rows read. In a file of polylines, fixes.")
+_ROWS_READ = Column("rows_read", "BIGINT", "Rows read. In a file of polylines, fixes; in a wide file, cells.")
 _ROWS_KEPT = Column("rows_kept", "BIGINT", "Rows in the source's clean table.")
 _ROWS_REJECTED = Column("rows_rejected", "BIGINT", "Rows in `rejected_rows`.")
-_ITEM = Column("item", "INTEGER", "The fix's position in its row's polyline, from 1.", required=False)
+_ITEM = Column(
+    "item", "INTEGER", "The fix's position in its row's polyline, or the cell's in a wide row, from 1.", required=False
+)
 _MESSAGE = Column("message", "VARCHAR", "Why the file cannot be read, and the remedy.", required=False)
+_DAY = DAY.meaning("The city's local day, or NULL for a source without times.").optional()
 _RULE = Column("rule", "VARCHAR", "The first rule that it broke, as in `cleaning_rules`.")
 
 FILES_READ = Table(
@@ -27,14 +30,14 @@ FILES_READ = Table(
 ROW_COUNTS = Table(
     "row_counts",
     "Rows read, kept and rejected, by file and published day.",
-    (SOURCE, FILE, DAY, _ROWS_READ, _ROWS_KEPT, _ROWS_REJECTED),
+    (SOURCE, FILE, _DAY, _ROWS_READ, _ROWS_KEPT, _ROWS_REJECTED),
     key=("source", "file", "day"),
 )
 
 REJECTED_ROWS = Table(
     "rejected_rows",
     "Every row that was left out, and why. A row with no readable time is filed under its neighbour's day.",
-    (SOURCE, FILE, ROW_NUMBER, _ITEM, DAY, _RULE),
+    (SOURCE, FILE, ROW_NUMBER, _ITEM, _DAY, _RULE),
 )
 
 REJECTED_VALUES = Table(
@@ -45,7 +48,7 @@ REJECTED_VALUES = Table(
         FILE,
         ROW_NUMBER,
         _ITEM,
-        DAY,
+        _DAY,
         Column("column_name", "VARCHAR", "The column that held it."),
         Column("value", "DOUBLE", "The value, or NULL if it was not a number.", required=False),
         _RULE,
@@ -59,6 +62,7 @@ CLEANING_RULES = Table(
         SOURCE,
         Column("rule", "VARCHAR", "The rule's name."),
         Column("description", "VARCHAR", "What is wrong with a row that breaks it."),
+        Column("remedy", "VARCHAR", "What to look at if many rows do, or empty."),
         Column("rejects", "VARCHAR", "`row` or `value`."),
         Column("counts_toward_breach", "BOOLEAN", "Whether its rows count toward `max_rejected_share`."),
     ),

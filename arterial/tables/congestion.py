@@ -16,7 +16,7 @@ AREAS = Table(
         AREA,
         Column("link_count", "INTEGER", "Its links."),
         LENGTH,
-        Column("geometry", "GEOMETRY", "A district's outline, a corridor's lines, or the map's box."),
+        Column("geometry", "GEOMETRY", "A district's outline, a corridor's lines, or the map's box.", required=False),
     ),
     key=("kind", "area"),
 )

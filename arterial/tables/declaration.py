@@ -15,9 +15,12 @@ _ARROW_TYPES = {
     "INTEGER": pa.int32(),
     "BIGINT": pa.int64(),
     "DOUBLE": pa.float64(),
+    "DOUBLE[]": pa.list_(pa.float64()),
+    "INTEGER[]": pa.list_(pa.int32()),
     "DATE": pa.date32(),
     "TIMESTAMP": pa.timestamp("us"),
     "TIMESTAMPTZ": pa.timestamp("us", "UTC"),
+    "BLOB": pa.binary(),
     "GEOMETRY": pa.binary(),
 }
 
@@ -26,7 +29,8 @@ _ARROW_TYPES = {
 class Column:
     """`type` is DuckDB's.
 
-    In a source, a row without a `required` value is rejected, and so is a value out of `bounds`.
+    In a source, a row without a `required` value is rejected, and so is a value out of `bounds`, or not among
+    `choices`.
     """
 
     name: str
@@ -35,9 +39,14 @@ class Column:
     required: bool = True
     bounds: tuple[float, float] | None = None
     is_personal: bool = False  # hashed as it is read, and left out of previews
+    choices: tuple[str, ...] = ()
+    is_count: bool = False  # so 1,234 is over a thousand
 
     def optional(self) -> Self:
         return replace(self, required=False)
+
+    def named(self, name: str, description: str) -> Self:
+        return replace(self, name=name, description=description)
 
     def meaning(self, description: str) -> Self:
         return replace(self, description=description)
@@ -64,7 +73,18 @@ class Table:
 
     def conform(self, rows: pa.Table) -> pa.Table:
         """The declared columns of `rows`, in the declared order and types."""
-        return rows.select(self.schema.names).cast(self.schema)
+        return rows.select(self.schema.names).cast(self.schema, safe=False)
+
+
+def measure(name: str, description: str, low: float, high: float, *, is_count: bool = False) -> Column:
+    """A number that a row may lack."""
+    return Column(name, "DOUBLE", description, required=False, bounds=(low, high), is_count=is_count)
+
+
+def label(name: str, description: str, *choices: str) -> Column:
+    """Text that a row may lack."""
+    listed = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if choices else ""
+    return Column(name, "VARCHAR", description + listed, required=False, choices=choices)
 
 
 def with_columns(rows: pa.Table, /, **columns: object) -> pa.Table:

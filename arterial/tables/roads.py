@@ -5,20 +5,21 @@ from arterial.tables.declaration import Column, Table
 
 LINKS = Table(
     "links",
-    "Every road from one junction to the next, once for each direction that may be driven.",
+    "Every road from one junction to the next, once for each direction that may be driven. "
+    "With no road map, every detector site, which may be a point or have no place.",
     (
         LINK_ID.meaning(
             "The file's own id, or `<way>-<piece>` from OSM. `:r` marks the direction against the drawing."
         ),
         Column("from_node", "VARCHAR", "The junction at which the link starts."),
         Column("to_node", "VARCHAR", "The junction at which it ends."),
-        Column("length_m", "DOUBLE", "Its length."),
+        Column("length_m", "DOUBLE", "Its length.", required=False),
         Column("road_class", "VARCHAR", "OSM's `highway` value, or the layer's own class.", required=False),
         Column("speed_limit_kmh", "DOUBLE", "The limit that the map states.", required=False),
         Column("lanes", "INTEGER", "Lanes in this direction.", required=False),
         ROAD_NAME,
         Column("access", "VARCHAR", "`public`, `destination` (no through traffic) or `taxi` (closed to other cars)."),
-        Column("geometry", "GEOMETRY", "The centre line in WGS84, in the direction of travel."),
+        Column("geometry", "GEOMETRY", "The centre line in WGS84, in the direction of travel.", required=False),
     ),
     key=("link_id",),
 )
@@ -43,4 +44,28 @@ NETWORK_FAULTS = Table(
         LAT,
     ),
     key=("kind", "link_id"),
+)
+
+TURNS = Table(
+    "turns",
+    "Every way through a junction of three roads or more, banned or not.",
+    (
+        Column("node", "VARCHAR", "The junction, as in `links`."),
+        LINK_ID.named("from_link_id", "The link into it."),
+        LINK_ID.named("to_link_id", "The link out of it."),
+        Column("movement", "VARCHAR", "`left`, `straight` (within 35 degrees), `right` or `u_turn`."),
+    ),
+    key=("from_link_id", "to_link_id"),
+)
+
+LINK_NEIGHBOURS = Table(
+    "link_neighbours",
+    "The graph of a city that has detectors and no road map.",
+    (
+        LINK_ID,
+        LINK_ID.named("neighbour_id", "A link that follows it, or lies near it."),
+        Column("weight", "DOUBLE", "The adjacency file's; 1 for shared end points; or falling with distance."),
+        Column("method", "VARCHAR", "`adjacency`, `end_points` or `positions`."),
+    ),
+    key=("link_id", "neighbour_id"),
 )

@@ -103,9 +103,10 @@ def _shifted(rows: duckdb.DuckDBPyRelation, datum: Datum) -> pa.Table:
         table = table.set_column(
             table.column_names.index(name), field, pa.array(shapely.to_wkb(shapes), pa.binary()).cast(field.type)
         )
-    if {"lon", "lat"} <= set(rows.columns):
-        shifted = from_wgs84(np.asarray(table["lon"], float), np.asarray(table["lat"], float), datum)
-        for name, degrees in zip(("lon", "lat"), shifted, strict=True):
+    pairs = [(name, name.removesuffix("lon") + "lat") for name in rows.columns if name.rpartition("_")[2] == "lon"]
+    for lon, lat in (pair for pair in pairs if pair[1] in rows.columns):
+        shifted = from_wgs84(np.asarray(table[lon], float), np.asarray(table[lat], float), datum)
+        for name, degrees in zip((lon, lat), shifted, strict=True):
             table = table.set_column(table.column_names.index(name), name, pa.array(degrees, from_pandas=True))
     return table
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from arterial.arrays import Mask
 from arterial.sources.reading.times import NO_TIME
 
 Micros = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 
 _QUARTER = 15 * 60 * 10**6  # clocks change on a quarter of an hour
 _DAY = 96 * _QUARTER

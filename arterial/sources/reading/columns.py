@@ -1,81 +1,106 @@
 """A file's columns as a source's: by name, as a constant, from the file's name, or by a DuckDB expression."""
 
 import re
-from functools import cache
 
-import duckdb
 import pyarrow as pa
 
-from arterial.city.options import ColumnOrigin, Files, column_key
+from arterial.city.entries import ColumnOrigin, Files
+from arterial.city.options import column_key
 from arterial.errors import InputError
-from arterial.sources.declaration import Source
+from arterial.sources.declaration import Cells, Source
 from arterial.sources.reading import values
+from arterial.sources.reading.expressions import evaluate
+from arterial.sources.reading.times import joined
 
 POLYLINE = "polyline"
+# Columns that together are the time, where no setting names it. The longest list that a file has is taken.
+_TIME_PARTS = (
+    *(["year", "month", "day", "hour", "minute", "second"][:count] for count in (6, 5, 4)),
+    *(["date", "hour", "minute"], ["date", "time"], ["date", "hour"]),
+)
+
+
+class MissingColumnError(InputError):
+    """`has_others` is whether the table has any column that is needed, as a sheet of notes does not."""
+
+    def __init__(self, message: str, has_others: bool) -> None:
+        super().__init__(message)
+        self.has_others = has_others
 
 
 def origins(source: Source, options: Files) -> dict[str, ColumnOrigin]:
-    """Where each column is to be looked for. A polyline stands in for `lon` and `lat`."""
-    found = {}
-    for column in source.columns:
-        origin = options.columns.get(column.name, ColumnOrigin())
-        if origin.name is None and (origin.constant, origin.file_name, origin.sql) == (None, None, None):
-            origin = origin.model_copy(update={"name": column.name})
-        if not (options.polyline and column.name in ("lon", "lat")):
-            found[column.name] = origin
+    """Where each column is to be looked for. A polyline stands in for `lon` and `lat`, and `start` for `time`."""
+    absent = {*source.stamps, *(("lon", "lat") if options.polyline else ()), *(["time"] if options.start else ())}
+    found, other_names = {}, dict(source.other_names)
+    for name in (column.name for column in source.columns if column.name not in absent):
+        origin = options.columns.get(name) or options.columns.get(other_names.get(name, "")) or ColumnOrigin()
+        found[name] = origin if origin.origin_count else origin.model_copy(update={"name": name})
     return found | ({POLYLINE: ColumnOrigin(name=options.polyline.column)} if options.polyline else {})
 
 
-def pick_columns(cells: pa.Table, source: Source, options: Files, file_name: str) -> dict[str, pa.Array]:
+def names_used(source: Source, options: Files) -> list[str]:
+    """The names that a header may be known by."""
+    names = [
+        name for origin in origins(source, options).values() for name in origin.parts or [origin.name or ""] if name
+    ]
+    expressions = " ".join(origin.sql for origin in options.columns.values() if origin.sql)
+    names += [
+        quoted or bare
+        for quoted, bare in re.findall(r"""'[^']*'|"([^"]+)"|([^\W\d]\w*)""", expressions)
+        if quoted or bare
+    ]
+    parts = [name for parts in _TIME_PARTS for name in parts] if "time" in names else []
+    return [*names, *parts, *dict(source.other_names).values()]
+
+
+def pick_columns(cells: pa.Table, source: Source, options: Files, file_name: str) -> Cells:
     """The columns that the file has, not yet typed."""
     keys = [column_key(name) for name in cells.column_names]
-    needed = {*options.columns, POLYLINE, *(column.name for column in source.columns if column.required)}
-    picked, absent = {}, []
+
+    def column(name: str) -> pa.Array | None:
+        if keys.count(column_key(name)) > 1:
+            raise InputError(f"it has two columns named {name!r}. Rename one.")
+        return cells.column(keys.index(column_key(name))).combine_chunks() if column_key(name) in keys else None
+
+    needed = {
+        *options.columns,
+        POLYLINE,
+        *(c.name for c in source.columns if c.required and c.name not in source.stamps),
+    }
+    picked, absent, named = {}, [], set()
     for name, origin in origins(source, options).items():
-        if origin.name is None:
+        wanted = origin.parts or [origin.name or ""]
+        if name == "time" and not options.columns.get(name, ColumnOrigin()).origin_count:
+            wanted = next(
+                (parts for parts in _TIME_PARTS if {*parts} <= {*keys} and ("time" in parts or "time" not in keys)),
+                wanted,
+            )
+        elif origin.name == name and name not in keys and dict(source.other_names).get(name) in keys:
+            wanted = [dict(source.other_names)[name]]
+        if not (origin.name or origin.parts):
             picked[name] = _made(cells, origin, file_name)
-        elif keys.count(column_key(origin.name)) > 1:
-            raise InputError(f"it has two columns named {origin.name!r}. Rename one.")
-        elif column_key(origin.name) in keys:
-            picked[name] = cells.column(keys.index(column_key(origin.name))).combine_chunks()
-        elif name in needed:
-            absent.append(origin.name)
-        if name in picked:
-            picked[name] = _plain(picked[name], {**dict.fromkeys(options.missing), **origin.values})
-    if not picked.keys() & source.series and not options.columns.keys() & source.series:
-        absent.append(" or ".join(source.series))
+        elif lacking := [one for one in wanted if column(one) is None]:
+            absent += lacking if name in needed else []
+            continue
+        else:
+            parts = [_plain(column(one), {}) for one in wanted]
+            picked[name] = (
+                joined(parts, as_written=bool(options.time_format) or name != "time") if parts[1:] else parts[0]
+            )
+            named.add(name)
+        picked[name] = _plain(picked[name], {**dict.fromkeys(options.missing), **origin.values})
+    for choice in (source.series, source.measures):
+        if choice and not {*choice} & {*picked, *options.columns, *source.stamps, *needed}:
+            absent.append(" or ".join(choice[:3]) + " or the like" * (len(choice) > 3))
     if absent:
-        raise InputError(f"it has no column {', '.join(absent)}. {_remedy(cells.column_names, absent)}")
+        message = f"it has no column {', '.join(absent)}. {_remedy(cells.column_names, absent, source)}"
+        raise MissingColumnError(message, has_others=bool(named & {*needed, *source.series}))
     return picked
 
 
 def search_name(pattern: str, file_name: str) -> re.Match[str] | None:
     """A `file_name` pattern is tried on the name alone, and then with its folders."""
     return re.search(pattern, file_name.rpartition("/")[2]) or re.search(pattern, file_name)
-
-
-def evaluate(cells: pa.Table, expression: str, kind: str | None = None) -> pa.Array:
-    """A row on which the expression fails gets NULL: DuckDB's message would show its values, ids included."""
-    with _sandbox().cursor() as db:
-        db.register("file", cells.rename_columns([name or f"column{n}" for n, name in enumerate(cells.column_names)]))
-        try:
-            parsed = duckdb.SQLExpression(expression)
-            result = db.sql(f"SELECT TRY(({parsed}){f'::{kind}' if kind else ''}) FROM file").to_arrow_table()
-        except duckdb.Error as error:
-            cause = str(error).splitlines()[0]
-            raise InputError(
-                f"the expression {expression!r} cannot be used ({cause}). In a text file every column is text, so "
-                "cast numbers, as in speed::DOUBLE > 0."
-            ) from None
-    if len(result) != len(cells):
-        raise InputError(f"the expression {expression!r} must give one value for each row.")
-    return result.column(0).combine_chunks()
-
-
-@cache
-def _sandbox() -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(config={"enable_external_access": False})
-    return connection.execute("SET GLOBAL TimeZone = 'UTC'")
 
 
 def _made(cells: pa.Table, origin: ColumnOrigin, file_name: str) -> pa.Array:
@@ -97,11 +122,19 @@ def _plain(column: pa.Array, meanings: dict[str, object]) -> pa.Array:
     return values.replaced(column, meanings) if meanings and not pa.types.is_timestamp(column.type) else column
 
 
-def _remedy(names: list[str], absent: list[str]) -> str:
+def is_data_row(names: list[str]) -> bool:
+    """Whether what was taken for a header is the first row of a file that has none."""
+    numbers = sum(bool(re.fullmatch(r"[-+\d.,:/ T]+", name)) for name in names)
+    return numbers > 1 or bool(re.search(r"\d\d:\d\d|\d{6}", " ".join(names)))
+
+
+def _remedy(names: list[str], absent: list[str], source: Source) -> str:
     # A first row of data is not quoted, because it may hold an id.
-    if sum(bool(re.fullmatch(r"[-+\d.,:/ T]+", name)) for name in names) > 1 or re.search(
-        r"\d\d:\d\d|\d{6}", "".join(names)
-    ):
-        return 'It seems to have no header. Name its columns in order, as in header = ["vehicle_id", "time", ...].'
+    if is_data_row(names):
+        example = ", ".join(f'"{name}"' for name in (*source.series[:1], "time"))
+        wide = " If it has a column for each site, set `wide`." * bool(source.measures)
+        return f"It seems to have no header. Name its columns in order, as in header = [{example}, ...].{wide}"
     listed = ", ".join(name[:40] for name in names[:40] if name)
-    return f'Its columns are {listed}. Say which is which, as in columns = {{ {absent[0].split()[0]} = "..." }}.'
+    example = next((c.name for c in source.columns if c.name == absent[0].split()[0]), source.columns[0].name)
+    wide = " If it has a column for each site, set `wide`." * bool(source.measures and len(absent) > 1)
+    return f'Its columns are {listed}. Say which is which, as in columns = {{ {example} = "..." }}.{wide}'

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
-from arterial.city.options import Files, column_key
+from arterial.city.entries import Files
+from arterial.city.options import column_key
 from arterial.errors import InputError
 
 MAX_LINE_CHARS = 16_000_000
-MAX_UNPACKED_CHARS = 500_000_000_000
-_BLOCK_CHARS = 16_000_000
+BLOCK_CHARS = 16_000_000
 _HEAD_LINES = 60
 _SEPARATORS = ",;\t| "
 
@@ -27,31 +27,40 @@ _SEPARATORS = ",;\t| "
 class Block(NamedTuple):
     cells: pa.Table
     is_malformed: NDArray[np.bool_] | bool = False  # rows with more cells than the header has names
+    decimal: str | None = None  # the mark, where the format fixes it
+    items: NDArray[np.int64] | None = None  # of a wide file: the positions of the cells that each row became
 
 
-def read_delimited(stream: IO[bytes], options: Files, wanted: Collection[str]) -> Iterator[Block]:
+def read_delimited(
+    stream: IO[bytes], options: Files, wanted: Collection[str], block_chars: int = BLOCK_CHARS
+) -> Iterator[Block]:
     """The header is the line near the top that holds most of the `wanted` names.
 
     A header alone gives one empty block.
     """
+    texts = read_texts(stream, options.encoding, block_chars)
+    first = next(texts, "")
+    if first.strip():
+        names, separator, first = _find_header(first, options, {column_key(name) for name in wanted})
+        for text in chain([first], texts):
+            block = _split(text, names, separator)
+            # Where a row's position gives its time, an empty one holds its place.
+            yield block if options.start else _without_blank_rows(block)
+
+
+def read_texts(stream: IO[bytes], encoding: str, block_chars: int) -> Iterator[str]:
     try:
-        texts = _texts(io.TextIOWrapper(stream, "utf-8-sig" if options.encoding == "utf-8" else options.encoding))
-        first = next(texts, "")
-        if first.strip():
-            names, separator, first = _find_header(first, options, {column_key(name) for name in wanted})
-            yield _split(first, names, separator)
-            yield from (_split(text, names, separator) for text in texts)
+        yield from _texts(io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding), block_chars)
     except UnicodeError as error:
         raise InputError(
-            f'it is not {options.encoding} text. Set `encoding` to what it was saved in, such as "gb18030" (Chinese '
+            f'it is not {encoding} text. Set `encoding` to what it was saved in, such as "gb18030" (Chinese '
             'Excel), "cp1252" (Western Excel) or "utf-16".'
         ) from error
 
 
-def _texts(file: IO[str]) -> Iterator[str]:
+def _texts(file: IO[str], block_chars: int) -> Iterator[str]:
     """Large pieces that end with a line, and not inside quotes."""
-    total = 0
-    while text := file.read(_BLOCK_CHARS):
+    while text := file.read(block_chars):
         rest: list[str] = []
         quotes = text.count('"')
         while len(rest) < 1000 and (not rest or quotes % 2) and (line := file.readline(MAX_LINE_CHARS)):
@@ -59,11 +68,6 @@ def _texts(file: IO[str]) -> Iterator[str]:
                 raise InputError(f"it has a line of more than {MAX_LINE_CHARS:,} characters, which is the limit.")
             rest.append(line)
             quotes += line.count('"')
-        total += len(text)
-        if total > MAX_UNPACKED_CHARS:
-            raise InputError(
-                f"it holds more than {MAX_UNPACKED_CHARS / 1e9:.0f} GB of text, which is the limit. Split it."
-            )
         yield text + "".join(rest)
 
 
@@ -85,7 +89,7 @@ def _find_header(text: str, options: Files, wanted: set[str]) -> tuple[list[str]
             continue
         for line, row in zip(lines, rows, strict=True):
             found = len(wanted.intersection(map(column_key, row)))
-            is_full = len(row) == width > 1 and sum(map(bool, row)) > 1
+            is_full = 1 < width <= len(row) and not any(row[width:]) and sum(map(bool, row)) > 1
             choices.append(((found * (len(row) > 1), is_full * agreeing), row, width, separator, line.end()))
     _, header, width, separator, start = max(choices, key=lambda choice: choice[0])
     # Rows may end with a separator that the header lacks.
@@ -120,13 +124,15 @@ def _split(text: str, names: list[str], separator: str) -> Block:
     if '"' in text and len(cells) < text.strip("\n").count("\n") + 1:
         for column in cells.columns:
             _refuse_open_quote(column, separator, len(names))
+    return Block(cells.rename_columns(names), is_malformed)
 
+
+def _without_blank_rows(block: Block) -> Block:
+    cells, is_malformed = block.cells, np.asarray(block.is_malformed)
     filled = _is_filled(cells.column(0))
     for column in cells.columns[1:]:
         filled = filled if filled.all() else filled | _is_filled(column)
-    if not (filled := filled | is_malformed).all():
-        cells, is_malformed = cells.filter(filled), is_malformed[filled]
-    return Block(cells.rename_columns(names), is_malformed)
+    return block if (filled := filled | is_malformed).all() else Block(cells.filter(filled), is_malformed[filled])
 
 
 def _is_filled(column: pa.ChunkedArray) -> NDArray[np.bool_]:

@@ -5,7 +5,8 @@ from pathlib import PurePosixPath
 
 import pyarrow as pa
 
-from arterial.city.options import Files, column_key
+from arterial.city.entries import Files
+from arterial.city.options import column_key
 from arterial.sources.declaration import Source
 from arterial.sources.index import Member, RawFile
 from arterial.sources.reading import values
@@ -16,6 +17,7 @@ class NameMask:
     def __init__(self, source: Source, options: Files, key: bytes) -> None:
         personal = {column.name for column in source.columns if column.is_personal and not options.keep_ids}
         self._origins = [origin for name, origin in origins(source, options).items() if name in personal]
+        self._is_by_id = bool(personal.intersection(source.series))
         self._key, self._ids = key, list[str]()
 
     def learn(self, cells: pa.Table) -> None:
@@ -28,7 +30,7 @@ class NameMask:
         keys = [column_key(name) for name in cells.column_names]
         own = [number for number, key in enumerate(keys) if key and (key in names or key in expressions)]
         self._ids = []
-        for number in own or (range(len(keys)) if self._origins else ()):
+        for number in own or (range(len(keys)) if self._is_by_id else ()):
             if not pa.types.is_nested(cells.column(number).type) and len(cells.column(number)[:100].unique()) <= 2:
                 distinct = values.text(cells.column(number).unique()).drop_null().to_pylist()
                 if len(distinct) == 1 and (own or re.fullmatch(r"(?=.*\d)(?=.*[^\W\d])[\w -]{4,12}", distinct[0])):

@@ -1,109 +1,151 @@
 """One table of a file into a source's raw rows. No row is dropped: one that cannot be used carries its `problem`."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
-import pyproj
 
-from arterial.city.options import Files
-from arterial.errors import InputError
-from arterial.network.datum import to_wgs84
-from arterial.sources.declaration import Source
-from arterial.sources.reading import values
-from arterial.sources.reading.clock import Mask, local_days, read_clock, which_pass
-from arterial.sources.reading.columns import POLYLINE, evaluate, origins, pick_columns
-from arterial.sources.reading.delimited import Block, read_delimited
-from arterial.sources.reading.members import DAMAGE, members
+from arterial.arrays import Mask
+from arterial.city.entries import Files
+from arterial.city.settings import CHINAS_TIME, NEEDS_DATUM
+from arterial.city.units import conversion
+from arterial.errors import InputError, SettingsError
+from arterial.sources.declaration import Cells, Source
+from arterial.sources.reading import delimited, values
+from arterial.sources.reading.clock import Micros, local_days, read_clock, which_pass
+from arterial.sources.reading.columns import POLYLINE, MissingColumnError, names_used, pick_columns
+from arterial.sources.reading.delimited import Block
+from arterial.sources.reading.expressions import evaluate
+from arterial.sources.reading.formats import LAYERS, PARQUET, TABLES, read_layer_cells, read_tables
+from arterial.sources.reading.members import DAMAGE, ending, members
 from arterial.sources.reading.names import NameMask
 from arterial.sources.reading.times import NO_TIME, TimeReader
-from arterial.tables.declaration import with_columns
+from arterial.sources.reading.wide import melted
+from arterial.tables.declaration import Column, with_columns
 
-_KMH = {None: 1.0, "km/h": 1.0, "mph": 1.609344, "m/s": 3.6, "knots": 1.852}
+SAMPLED_MEMBERS = 10
 _POINT = r"\[[-+\d.eE]+,[-+\d.eE]+\]"
 _INSTANT = pa.timestamp("us", "UTC")
 
 
 class FileReader:
-    """`labels` grows by each table's name as it is opened: the file's name, with any id in it hashed."""
+    """`labels` grows by each table's name as it is opened: the file's name, with any id in it hashed.
 
-    def __init__(self, source: Source, options: Files, timezone: str, key: bytes) -> None:
+    Given `sample_chars`, it reads about that much of a file, in at most `SAMPLED_MEMBERS` tables.
+    """
+
+    def __init__(
+        self, source: Source, options: Files, timezone: str, key: bytes, sample_chars: int | None = None
+    ) -> None:
         self.source, self.options, self.timezone, self.key = source, options, timezone, key
-        self.names = NameMask(source, options, key)
+        self.names, self._sample_chars = NameMask(source, options, key), sample_chars
         self.labels: list[str] = []
 
     def read(self, path: Path, name: str) -> Iterator[pa.Table]:
         try:
-            for member, stream in members(path):
+            if path.suffix.lower() in LAYERS:
+                if path.suffix.lower() == ".shp" and self.source.period:
+                    raise InputError("a Shapefile cannot hold times of day. Save it as a GeoPackage.")
+                yield from _TableReader(self, name, is_layer=True).read([read_layer_cells(path, self.options)])
+                return
+            taken = ((member, stream) for member, stream in members(path) if not member or self.source.takes(member))
+            for member, stream in islice(taken, SAMPLED_MEMBERS if self._sample_chars else None):
                 try:
-                    yield from _TableReader(self, f"{name}/{member}" if member else name).read(stream)
+                    yield from self._read_member(stream, f"{name}/{member}" if member else name)
                 except InputError as error:
                     raise InputError(f"in {self.names.mask(member)}, {error}" if member else str(error)) from None
         except (*DAMAGE, pa.ArrowException) as error:
             cause = error.strerror if isinstance(error, OSError) and error.strerror else self.names.mask(str(error))
             raise InputError(f"it is cut short, damaged or closed to this user ({cause}). Copy it again.") from None
 
+    def _read_member(self, stream: IO[bytes], name: str) -> Iterator[pa.Table]:
+        """Beside a workbook's sheets of data, those with none of the needed columns are notes."""
+        if self.source.parse and ending(name) not in TABLES:
+            yield from _TableReader(self, name).read(
+                Block(cells, decimal=".") for cells in self.source.parse(stream, name)
+            )
+            return
+        wanted, notes, has_data = names_used(self.source, self.options), [], False
+        for sheet, blocks in read_tables(
+            stream, name, self.options, wanted, self._sample_chars or delimited.BLOCK_CHARS
+        ):
+            if self._sample_chars:
+                blocks = islice(blocks, 1 + (ending(name) in PARQUET))
+            try:
+                yield from _TableReader(self, name, sheet).read(blocks)
+                has_data = True
+            except MissingColumnError as error:
+                if not sheet:
+                    raise
+                notes.append(InputError(f"in one of its sheets, {error} Or name the right one in `sheet`."))
+                if error.has_others:
+                    raise notes[-1] from None
+        if notes and not has_data:
+            raise notes[0]
+
 
 class _TableReader:
-    def __init__(self, file: FileReader, name: str) -> None:
-        self._file, self._source, self._options, self._name = file, file.source, file.options, name
-        self._times = TimeReader(file.options.time_format)
-        self._label = ""
+    def __init__(self, file: FileReader, name: str, sheet: str = "", *, is_layer: bool = False) -> None:
+        self._file, self._source, self._name = file, file.source, name
+        self._options = file.options.model_copy(update={"crs": None}) if is_layer else file.options
+        self._times = defaultdict[str, TimeReader](lambda: TimeReader(file.options.time_format))
+        self._full_name, self._label = f"{name}/{sheet}" if sheet else name, ""
         self._row_count, self._latest = 0, NO_TIME
         self._near_repeat: list[pa.Table] = []
 
-    def read(self, stream: IO[bytes]) -> Iterator[pa.Table]:
-        for block in self._blocks(stream):
+    def read(self, blocks: Iterable[Block]) -> Iterator[pa.Table]:
+        for block in blocks:
             if len(block.cells) and not self._label:
                 self._file.names.learn(block.cells)
-                self._label = self._file.names.mask(self._name)
+                self._label = self._file.names.mask(self._full_name)
+            block = melted(block, self._source, self._options) if self._options.wide else block
             picked = pick_columns(block.cells, self._source, self._options, self._name)
+            if (
+                "lon" in picked
+                and self._file.timezone in CHINAS_TIME
+                and not (self._options.datum or self._source.parse)
+            ):
+                raise SettingsError(f"The {self._source.name} entry for {self._options.path} {NEEDS_DATUM}.")
             if len(block.cells):
                 yield self._filed(self._rows(block, picked))
         if self._near_repeat:
             yield self._filed(self._in_repeated_hour(pa.concat_tables(self._near_repeat)))
-        self._file.labels.append(self._label or self._file.names.mask(self._name))
+        self._file.labels.append(self._label or self._file.names.mask(self._full_name))
 
-    def _blocks(self, stream: IO[bytes]) -> Iterator[Block]:
-        if self._name.lower().endswith((".parquet", ".pq", ".parq")):
-            parquet = pq.ParquetFile(stream)
-            yield Block(parquet.schema_arrow.empty_table())
-            yield from (Block(pa.Table.from_batches([batch])) for batch in parquet.iter_batches(500_000))
-        else:
-            wanted = [origin.name for origin in origins(self._source, self._options).values() if origin.name]
-            yield from read_delimited(stream, self._options, wanted)
-
-    def _rows(self, block: Block, picked: dict[str, pa.Array]) -> pa.Table:
+    def _rows(self, block: Block, picked: Cells) -> pa.Table:
         count, options = len(block.cells), self._options
-        columns = {name: self._typed(name, picked.get(name), count) for name in self._source.raw.schema.names}
-        columns["row_number"] = np.arange(self._row_count + 1, self._row_count + count + 1)
+        picked = self._source.refine(picked, options) if self._source.refine else picked
+        columns = {
+            name: pa.nulls(count, kind)
+            for name, kind in zip(self._source.raw.schema.names, self._source.raw.schema.types, strict=True)
+        }
+        problems = {"malformed_row": block.is_malformed}
+        width = 1 if block.items is None else len(block.items)
+        columns["row_number"] = np.arange(self._row_count + 1, self._row_count + count // width + 1).repeat(width)
         columns["file"] = pa.repeat(self._label, count)
-        self._row_count += count
-
-        (micros, is_local), second = self._times.read(picked["time"]), None
-        problems = {"malformed_row": block.is_malformed, "invalid_time": micros == NO_TIME}
+        self._row_count += count // width
+        if block.items is not None:
+            columns["item"] = np.tile(block.items, count // width)
+        for column in self._source.columns:
+            if column.name in picked and column.name != "time":
+                columns[column.name] = self._typed(column, picked[column.name], options.decimal or block.decimal)
+                if column.type == "TIMESTAMPTZ":
+                    is_given = values.measured_text(picked[column.name]).is_valid()
+                    problems[f"invalid_{column.name}"] = np.asarray(pc.and_(is_given, columns[column.name].is_null()))
+        is_held, second = self._timed(columns, picked, problems) if self._source.period else (np.False_, None)
         if options.where:
             problems["excluded"] = ~np.asarray(evaluate(block.cells, options.where, "BOOLEAN").fill_null(False))
-        if self._latest == NO_TIME and (micros == NO_TIME).all():
-            raise InputError(_no_times(picked["time"]))
-        is_local, is_held = is_local & (micros != NO_TIME), np.zeros(count, bool)
-        if is_local.any():
-            clock = read_clock(np.where(is_local, micros, 0), options.timezone or self._file.timezone)
-            columns["local"], second = micros, np.where(is_local, clock.second, micros)
-            micros, is_held = np.where(is_local, clock.first, micros), is_local & clock.is_near_repeat
-            problems["skipped_hour"] = is_local & clock.is_skipped & (options.skipped_hour == "reject")
-        self._latest = micros[micros != NO_TIME][-1] if (micros != NO_TIME).any() else self._latest
-        columns["time"] = _instants(micros)
-        nearest = pc.fill_null_backward(pc.fill_null_forward(columns["time"]))
-        columns["filed_at"] = nearest.fill_null(pa.scalar(int(self._latest), _INSTANT))
         for problem, rows in problems.items():
             columns["problem"] = _flag(columns["problem"], rows, problem)
+        if "problem" in picked:
+            columns["problem"] = pc.coalesce(columns["problem"], picked["problem"])
         if POLYLINE in picked:
             columns[POLYLINE] = picked[POLYLINE]
 
@@ -113,24 +155,60 @@ class _TableReader:
             table = table.filter(~is_held)
         return table
 
-    def _typed(self, name: str, cells: pa.Array | None, count: int) -> pa.Array:
-        if cells is None or name == "time":
-            return pa.nulls(count, self._source.raw.schema.field(name).type)
-        column = next(column for column in self._source.columns if column.name == name)
+    def _timed(self, columns: Cells, picked: Cells, problems: dict[str, Mask | bool]) -> tuple[Any, Micros]:
+        """Adds the times. Returns the rows in or beside a repeated hour, and the later instant that each could be."""
+        options, zone = self._options, self._options.timezone or self._file.timezone
+        if options.start and options.interval_minutes:
+            first = options.start.replace(tzinfo=options.start.tzinfo or ZoneInfo(zone)).timestamp() * 1e6
+            micros = np.round(first + (columns["row_number"] - 1) * options.interval_minutes * 60e6).astype(np.int64)
+            is_local = np.zeros(len(micros), bool)
+        else:
+            micros, is_local = self._times["time"].read(picked["time"])
+        is_timed, second = micros != NO_TIME, micros
+        problems["invalid_time"] = ~is_timed
+        if self._latest == NO_TIME and not is_timed.any():
+            raise InputError(_no_times(picked["time"]))
+        is_local = is_held = is_local & is_timed
+        if is_local.any():
+            clock = read_clock(np.where(is_local, micros, 0), zone)
+            columns["local"], second = micros, np.where(is_local, clock.second, micros)
+            micros, is_held = np.where(is_local, clock.first, micros), is_local & clock.is_near_repeat
+            problems["skipped_hour"] = is_local & clock.is_skipped & (options.skipped_hour == "reject")
+        self._latest = micros[is_timed][-1] if is_timed.any() else self._latest
+        columns["time"] = columns["filed_at"] = _instants(micros)
+        if not is_timed.all():
+            nearest = pc.fill_null_backward(pc.fill_null_forward(columns["time"]))
+            columns["filed_at"] = nearest.fill_null(pa.scalar(int(self._latest), _INSTANT))
+        return is_held, second
+
+    def _typed(self, column: Column, cells: pa.Array, decimal: str | None) -> pa.Array:
         if column.type == "VARCHAR":
             if column.is_personal and not self._options.keep_ids:
                 return values.hashed(cells, self._file.key)
-            return values.text(cells)
+            return values.choice(cells) if column.choices else values.text(cells)
         if column.type == "BOOLEAN":
             return values.on_distinct(cells, values.flags)
-        unit = self._options.columns[name].unit if name in self._options.columns else None
-        return pc.multiply(values.numbers(cells), _KMH[unit]) if unit else values.numbers(cells)
+        if column.type == "TIMESTAMPTZ":
+            micros, is_local = self._times[column.name].read(cells)
+            is_local &= micros != NO_TIME
+            clock = read_clock(np.where(is_local, micros, 0), self._options.timezone or self._file.timezone)
+            return _instants(np.where(is_local, clock.first, micros))
+        numbers = values.numbers(cells, column, decimal)
+        if column.name in self._options.columns and (unit := self._options.columns[column.name].unit):
+            size, zero = conversion(unit, column.name)
+            return pc.add(pc.multiply(numbers, float(size)), float(zero))
+        return numbers
 
     def _in_repeated_hour(self, rows: pa.Table) -> pa.Table:
         is_repeated = np.asarray(pc.not_equal(rows["time"], rows["second"]))
         passes = np.full(len(rows), {"first": 1, "second": 2}.get(self._options.repeated_hour, 0))
         if self._options.repeated_hour == "by_order":
-            series = pd.factorize(pc.coalesce(*rows.select(self._source.series).columns).to_pandas())[0]
+            names = [name for name in (*self._source.series, *self._source.parts) if name not in self._source.stamps]
+            series = (
+                rows.select(names).to_pandas().groupby(names, dropna=False).ngroup().to_numpy()
+                if names
+                else np.zeros(len(rows), int)
+            )
             passes = which_pass(rows["local"].to_numpy(), is_repeated, series)
         time = pc.if_else(passes == 2, rows["second"], rows["time"])
         problem = _flag(rows["problem"], is_repeated & (passes == 0), "repeated_hour")
@@ -139,9 +217,9 @@ class _TableReader:
     def _filed(self, rows: pa.Table) -> pa.Table:
         if self._options.polyline:
             rows = _unrolled(rows, self._options.polyline.interval_s)
-        if "lon" in rows.column_names and (self._options.crs or self._options.datum):
-            rows = _in_wgs84(rows, self._options)
-        return with_days(rows, self._file.timezone)
+        for place in self._source.places if self._options.crs or self._options.datum else ():
+            rows = _in_wgs84(rows, place, self._options)
+        return with_days(rows, self._file.timezone) if self._source.period else rows
 
 
 def with_days(rows: pa.Table, timezone: str) -> pa.Table:
@@ -188,10 +266,15 @@ def _unrolled(rows: pa.Table, interval_s: float) -> pa.Table:
     return with_columns(rows, lon=numbers[0::2], lat=numbers[1::2], item=pa.array(item + 1), **times)
 
 
-def _in_wgs84(rows: pa.Table, options: Files) -> pa.Table:
-    lon, lat = rows["lon"].to_numpy(), rows["lat"].to_numpy()
+def _in_wgs84(rows: pa.Table, names: tuple[str, str], options: Files) -> pa.Table:
+    import pyproj  # these two are slow to import, and seldom needed
+
+    from arterial.network.datum import to_wgs84
+
+    place = [rows[name].to_numpy() for name in names]
     if options.crs:
-        lon, lat = pyproj.Transformer.from_crs(options.crs, 4326, always_xy=True).transform(lon, lat)
-    lon, lat = to_wgs84(lon, lat, options.datum or "wgs84")
-    absent = {name: np.asarray(rows[name].is_null()) for name in ("lon", "lat")}
-    return with_columns(rows, lon=pa.array(lon, mask=absent["lon"]), lat=pa.array(lat, mask=absent["lat"]))
+        place = list(pyproj.Transformer.from_crs(options.crs, 4326, always_xy=True).transform(*place))
+    degrees = zip(names, to_wgs84(place[0], place[1], options.datum or "wgs84"), strict=True)
+    return with_columns(
+        rows, **{name: pa.array(found, mask=np.asarray(rows[name].is_null())) for name, found in degrees}
+    )

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from arterial.errors import InputError
-from arterial.sources.reading.values import measured_text
+from arterial.sources.reading.values import measured_text, on_distinct
 
 NO_TIME = np.iinfo(np.int64).min
 _FIRST_S, _LAST_S = 631_152_000, 4_102_444_800  # 1990 and 2100: outside them, a device's clock was not set
@@ -129,6 +129,59 @@ class TimeReader:
                 )
             self._day_first = bool(day_first)
         return bool(self._day_first)
+
+
+def joined(parts: list[pa.Array], *, as_written: bool) -> pa.Array:
+    """A date, or a year, a month and a day; and then a time of day, or an hour, a minute and a second."""
+    texts = [on_distinct(part.cast(pa.string()), _tidy_part) for part in parts]
+    if as_written:
+        return pc.binary_join_element_wise(*texts, " ")
+    is_date = pc.any(pc.greater(pc.utf8_length(texts[0]), 4)).as_py() or len(texts) < 3
+    day, clock = (texts[0], texts[1:]) if is_date else (pc.binary_join_element_wise(*texts[:3], "-"), texts[3:])
+    if not clock:
+        return day
+    day = on_distinct(
+        day, lambda cells: _rewritten(cells, (r"[T ]00:00(:00(\.0+)?)?$", ""), (r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3"))
+    )
+    given = pc.binary_join_element_wise(*clock, ":")
+    # Spreadsheets drop leading zeros, so among 0, 100 and 2300 a 30 is half past midnight.
+    longest = (
+        pc.max(
+            pc.utf8_length(pc.struct_field(pc.extract_regex(given.unique(), r"^(?P<n>\d{1,6})(?: ?[A-Z]+)?$"), "n"))
+        ).as_py()
+        or 0
+    )
+    width = longest + longest % 2
+    padded = rf"^0*(\d{{{width}}})( ?[A-Z]+)?$"
+    shapes = {2: r"\1:00", 4: r"\1:\2", 6: r"\1:\2:\3"}.get(width)
+
+    def tidy(cells: pa.Array) -> pa.Array:
+        cells = _rewritten(cells, (r"^(1899|190[04])-\d\d-\d\d[T ]", ""))
+        if shapes:
+            cells = _rewritten(
+                cells,
+                (r"^(\d{1,6}( ?[A-Z]+)?)$", r"00000\1"),
+                (padded, r"\1\2"),
+                ("^" + r"(\d\d)" * (width // 2) + r"( ?[A-Z]+)?$", shapes + rf"\{width // 2 + 1}"),
+            )
+        return cells
+
+    clock_text = on_distinct(given, tidy)
+    is_whole = on_distinct(
+        clock_text,
+        lambda cells: pc.match_substring_regex(cells, r"^\d+[-/]\w+[-/]\d|\d{4}\D|^\d{8}|^\d\d?\.\d\d?\.\d{4}"),
+    )
+    return pc.if_else(is_whole, clock_text, pc.binary_join_element_wise(day, clock_text, " "))
+
+
+def _tidy_part(cells: pa.Array) -> pa.Array:
+    return _rewritten(measured_text(cells), (r"^(\d+)\.0$", r"\1"))
+
+
+def _rewritten(cells: pa.Array, *changes: tuple[str, str]) -> pa.Array:
+    for pattern, replacement in changes:
+        cells = pc.replace_substring_regex(cells, pattern, replacement)
+    return cells
 
 
 def _millionths(decimals: pa.Array) -> NDArray[np.int64]:

@@ -1,14 +1,28 @@
 """Cells into numbers, flags and hashed ids. Empty is NULL, and a value that cannot be read is NaN."""
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arterial.errors import InputError
+from arterial.tables.declaration import Column
+
 _NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "--"]
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
+_WHOLE = re.compile(r"^([-+]?\d+)[.,]0+$")
+_GROUPED = r"^[+-]?[1-9]\d{{0,2}}({}\d{{3}})+{}$"
+_COMPASS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW"
+_POINTS = {name: number * 22.5 for number, name in enumerate(_COMPASS.split())}
+_POINTS |= {
+    name: number * 45
+    for names in ("北 东北 东 东南 南 西南 西 西北", "north northeast east southeast south southwest west northwest")
+    for number, name in enumerate(names.split())
+}
+_POINTS |= {f"{name}B": _POINTS[name] for name in "NESW"}
 _FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "是"), "1"),
     **dict.fromkeys(("false", "f", "no", "n", "否"), "0"),
@@ -32,23 +46,89 @@ def measured_text(values: pa.Array) -> pa.Array:
 
 
 def replaced(values: pa.Array, meanings: Mapping[str, object]) -> pa.Array:
-    """With each cell that is a key of `meanings`, in any letter case, replaced by its meaning."""
-    lowered = {key.strip().casefold(): None if value is None else str(value) for key, value in meanings.items()}
+    """With each cell that is a key of `meanings`, in any letter case, replaced by its meaning. 1.0 is 1."""
+
+    def plain(cell: str) -> str:
+        return _WHOLE.sub(r"\1", cell.strip().casefold())
+
+    lowered = {plain(key): None if value is None else str(value) for key, value in meanings.items()}
 
     def convert(distinct: pa.Array) -> pa.Array:
-        return pa.array([lowered.get(cell.strip().casefold(), cell) for cell in distinct.to_pylist()], pa.string())
+        return pa.array([lowered.get(plain(cell), cell) for cell in distinct.to_pylist()], pa.string())
 
     return on_distinct(values.cast(pa.string()), convert)
 
 
-def numbers(values: pa.Array) -> pa.Array:
-    """A comma is a decimal mark."""
+def numbers(values: pa.Array, column: Column | None = None, decimal: str | None = None) -> pa.Array:
+    """Either a point or a comma is the decimal mark. Where 1,234 could be read both ways, the other cells decide."""
+    is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+    may_be_large = bool(column and column.bounds and column.bounds[1] >= 1000)
+    may_group = is_text and (decimal == "," or (column and column.is_count and not decimal))
     try:
-        parsed = values.cast(pa.float64(), safe=False)
+        if not (may_group and pc.any(pc.match_substring(values, ".")).as_py()):
+            filled = pc.if_else(pc.equal(values, ""), None, values) if is_text else values
+            parsed = filled[:100].cast(pa.float64(), safe=False) and filled.cast(pa.float64(), safe=False)
+            return pc.if_else(pc.is_nan(parsed), None, parsed)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        plain = pc.replace_substring(pc.replace_substring(measured_text(values), ",", "."), "\N{MINUS SIGN}", "-")
+        pass
+
+    def convert(distinct: pa.Array) -> pa.Array:
+        plain = pc.replace_substring(measured_text(distinct), "\N{MINUS SIGN}", "-")
+        if column and column.name.endswith("_deg"):
+            plain = replaced(plain, _POINTS)
+        if column and column.name.endswith("_pct"):
+            plain = pc.utf8_rtrim(plain, "% ")
+        groups = r"[ '\x{2019}]"
+        if mark := decimal or (column and may_be_large and _decimal_mark(plain, column)):
+            groups = groups.replace("[", "[," if mark == "." else "[.")
+        is_grouped = pc.match_substring_regex(plain, _GROUPED.format(groups, r"([.,]\d*)?"))
+        plain = pc.replace_substring(
+            pc.if_else(is_grouped, pc.replace_substring_regex(plain, groups, ""), plain), ",", "."
+        )
         return pc.if_else(pc.match_substring_regex(plain, _NUMBER), plain, "nan").cast(pa.float64())
-    return pc.if_else(pc.is_nan(parsed), None, parsed)
+
+    return on_distinct(values.cast(pa.string()), convert)
+
+
+def _decimal_mark(plain: pa.Array, column: Column) -> str | None:
+    def found(pattern: str) -> pa.Array:
+        return plain.filter(pc.match_substring_regex(plain, pattern))
+
+    unsure = {mark: found(_GROUPED.format(f"[{mark}]", "")) for mark in ".,"}
+    for mark, other in (".,", ",."):
+        is_decimal = len(found(rf"\d[{mark}]\d+$|^[{mark}]\d+$")) > len(unsure[mark]) and not len(
+            found(rf"[{mark}].*[{other}]")
+        )
+        if is_decimal or len(found(rf"\d[{other}]\d{{3}}[.,]\d")):
+            return mark
+    if column.is_count and not len(unsure["."]):
+        return "."
+    if len(doubtful := unsure[","] if len(unsure[","]) else unsure["."][: len(plain) * column.is_count]):
+        if len(found(r"^\d{4,}$")) or len(found(r"[.,]000$")) == len(found(r"\d")):
+            return None  # it writes thousands without a mark, or every number with three decimals
+        raise InputError(
+            f"{doubtful[0].as_py()} in {column.name} could be a number near {doubtful[0].as_py()[0]} or one in the "
+            'thousands. Set `decimal` to the decimal mark, "." or ",".'
+        )
+    return None
+
+
+def uncensored(values: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """With half the limit in place of a value such as `<50`, and which those were."""
+    if not (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
+        return values, pa.repeat(False, len(values))
+    limits = on_distinct(
+        values,
+        lambda cells: pc.struct_field(
+            pc.extract_regex(measured_text(cells), r"^(?:<=?|≤) ?(?P<limit>[\d.,]+)$"), "limit"
+        ),
+    )
+    return pc.coalesce(pc.divide(numbers(limits), 2.0).cast(pa.string()), values.cast(pa.string())), limits.is_valid()
+
+
+def choice(values: pa.Array) -> pa.Array:
+    """In lower case, with underscores for spaces."""
+    return on_distinct(values, lambda cells: pc.replace_substring_regex(pc.utf8_lower(text(cells)), r"[\s-]+", "_"))
 
 
 def flags(values: pa.Array) -> pa.Array:

@@ -1,0 +1,47 @@
+"""Recognising columns by their usual English and Chinese names."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from importlib.resources import files
+
+from arterial.city.options import column_key
+from arterial.city.units import UNITS, conversion, units_for
+
+_USUAL = tomllib.loads(files(__package__).joinpath("usual_names.toml").read_text("utf-8"))
+_UNITS = {name.lower().replace("/", ""): name for name in UNITS}
+_UNITS |= {"kph": "km/h", "mps": "m/s", "kt": "knots", "in": "inches", "mi": "miles", "mb": "hPa", "μgm3": "ug/m3"}
+
+
+def bare(name: str) -> str:
+    return re.sub(r"[\W_]+", "", re.sub(r"\(.*\)|\[.*\]", "", column_key(name)))
+
+
+def recognise(names: Iterable[str], wanted: Iterable[str]) -> dict[str, tuple[str, str | None]]:
+    """For each wanted column that seems to be there: the file's name for it, and any other unit that this gives."""
+    found: dict[str, tuple[str, str | None]] = {}
+    left = [name for name in names if name]
+    for column in wanted:
+        usual = [bare(column), *_USUAL.get(column, "").split()]
+        fits = [
+            (rank, name, unit)
+            for name in left
+            for stem, unit in [_without_unit(name, column)]
+            for rank, pattern in enumerate(usual)
+            if fnmatchcase(stem, pattern) or fnmatchcase(bare(name), pattern)
+        ]
+        if fits:
+            _, name, unit = min(fits, key=lambda fit: fit[0])
+            found[column] = name, unit if unit and conversion(unit, column) != (1, 0) else None
+            left.remove(name)
+    return found
+
+
+def _without_unit(name: str, column: str) -> tuple[str, str | None]:
+    """As in `speed_mph` or `Speed (mph)`."""
+    if parts := re.fullmatch(r"(.+?)(?:[(\[](.*)[)\]]|_([^_]+))", column_key(name)):
+        unit = _UNITS.get(re.sub(r"[\W_]+", "", parts[2] or parts[3] or ""))
+        if unit in units_for(column):
+            return bare(parts[1]), unit
+    return bare(name), None

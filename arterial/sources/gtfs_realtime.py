@@ -1,0 +1,326 @@
+"""Captures of GTFS-Realtime feeds: predictions, cancellations, positions and alerts."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from arterial.arrays import first_true, numbers_of, seconds
+from arterial.city.entries import FeedFiles
+from arterial.errors import InputError
+from arterial.lake.sql import Sql
+from arterial.lake.store import Stored
+from arterial.quality.rules import FAULT, Rule
+from arterial.sources.cleaning import REPEAT, Cleaner
+from arterial.sources.declaration import Cells, Source
+from arterial.sources.reading.members import whole
+from arterial.tables import transit
+from arterial.tables.columns import DAY, LAT, LON, TIME, VEHICLE_ID
+from arterial.tables.declaration import Column, Table, label, measure
+
+MAX_BYTES = 200_000_000
+STALE_S = 900
+_ROAD_M = 50
+_FEED = transit.FEED.meaning("The timetable that it belongs to, as in `transit_trips`.").optional()
+_TRIP, _ROUTE, _STOP = (column.optional() for column in (transit.TRANSIT_TRIP_ID, transit.ROUTE_ID, transit.STOP_ID))
+_RUN = (
+    label("start_date", "The trip's service day, as YYYYMMDD."),
+    label("start_time", "The run's first departure, where the trip has several."),
+)
+_SEQUENCE = transit.STOP_SEQUENCE.optional()
+_STATUS = label(
+    "status", "The feed's word in lower case, such as `scheduled`, `skipped` or `canceled`; of an alert, its effect."
+)
+_DELAY = measure("delay_s", "How late it is; negative if early.", -6 * 3600, 24 * 3600)
+
+
+def _instant(name: str, description: str) -> Column:
+    return Column(name, "TIMESTAMPTZ", description, required=False)
+
+
+def read_message(data: bytes) -> Any:
+    from google.protobuf.message import DecodeError
+    from google.transit.gtfs_realtime_pb2 import FeedMessage
+
+    message = FeedMessage()
+    try:
+        message.ParseFromString(data)
+    except DecodeError:
+        message.Clear()
+    if not message.HasField("header"):
+        raise InputError("it is not a binary GTFS-Realtime message. It may be an error page, or cut short.")
+    return message
+
+
+def _given(message: Any, name: str) -> Any:
+    """An absent number reads as 0."""
+    return getattr(message, name) if message.HasField(name) else None
+
+
+def _word(message: Any, name: str) -> str:
+    return str(message.DESCRIPTOR.fields_by_name[name].enum_type.values_by_number[getattr(message, name)].name.lower())
+
+
+def _trip(trip: Any) -> dict[str, Any]:
+    return {name: getattr(trip, name) for name in ("trip_id", "route_id", "start_date", "start_time")}
+
+
+def _rows(entity: Any) -> Iterator[dict[str, Any]]:
+    if entity.HasField("trip_update"):
+        update = entity.trip_update
+        own = _trip(update.trip) | {"reported_at": update.timestamp or None}
+        yield own | {
+            "kind": "trip",
+            "status": _word(update.trip, "schedule_relationship"),
+            "delay_s": _given(update, "delay"),
+        }
+        for call in update.stop_time_update:
+            event = call.arrival if call.HasField("arrival") else call.departure
+            yield own | {
+                "kind": "arrival" if call.HasField("arrival") else "departure",
+                "stop_id": call.stop_id,
+                "stop_sequence": _given(call, "stop_sequence"),
+                "status": _word(call, "schedule_relationship"),
+                "starts_at": event.time or None,
+                "delay_s": _given(event, "delay"),
+            }
+    if entity.HasField("vehicle") and entity.vehicle.HasField("position"):
+        vehicle, position = entity.vehicle, entity.vehicle.position
+        yield _trip(vehicle.trip) | {
+            "kind": "position",
+            "vehicle_id": vehicle.vehicle.id or vehicle.vehicle.label or entity.id,
+            "stop_id": vehicle.stop_id,
+            "reported_at": vehicle.timestamp or None,
+            "lon": round(position.longitude, 6),
+            "lat": round(position.latitude, 6),
+            "heading_deg": _given(position, "bearing"),
+            "speed_kmh": round(position.speed * 3.6, 1) if position.HasField("speed") else None,
+        }
+    if entity.HasField("alert"):
+        alert = entity.alert
+        own = {
+            "kind": "alert",
+            "alert_id": entity.id,
+            "status": _word(alert, "effect"),
+            "text": next((one.text for one in alert.header_text.translation), None),
+        }
+        for subject in alert.informed_entity[:1000] or [None]:
+            about = (
+                _trip(subject.trip)
+                | {"route_id": subject.route_id or subject.trip.route_id, "stop_id": subject.stop_id}
+                if subject
+                else {}
+            )
+            for period in alert.active_period[:100] or [None]:
+                yield (
+                    own
+                    | about
+                    | (
+                        {"starts_at": period.start or None, "ends_at": period.end if 0 < period.end < 4e9 else None}
+                        if period
+                        else {}
+                    )
+                )
+
+
+def _parse(stream: IO[bytes], name: str) -> Iterator[pa.Table]:
+    message = read_message(whole(stream, MAX_BYTES))
+    rows = [row for entity in message.entity if not entity.is_deleted for row in _rows(entity)]
+    time = message.header.timestamp or max((row.get("reported_at") or 0 for row in rows), default=0)
+    kinds = {"VARCHAR": pa.string(), "TIMESTAMPTZ": pa.uint64()}
+    schema = pa.schema(
+        [(c.name, kinds.get(c.type, pa.float64())) for c in GTFS_REALTIME.columns if c.name not in ("time", "feed")]
+    )
+    try:
+        cells = pa.Table.from_pylist(rows, schema)
+    except (pa.ArrowException, UnicodeError):
+        raise InputError("it holds text that is not UTF-8.") from None
+    yield cells.append_column("time", pa.repeat(str(time), len(rows)))
+
+
+def _stamp(cells: Cells, options: FeedFiles) -> Cells:
+    return cells | {"feed": pa.repeat(pa.scalar(options.name, pa.string()), len(cells["time"]))}
+
+
+GTFS_REALTIME = Source(
+    "gtfs_realtime",
+    (
+        _FEED,
+        TIME.meaning("When the feed's message was made."),
+        Column("kind", "VARCHAR", "`trip`, `arrival`, `departure` (of a call with no arrival), `position` or `alert`."),
+        _TRIP,
+        _ROUTE,
+        *_RUN,
+        _STOP,
+        _SEQUENCE,
+        _STATUS,
+        _instant("starts_at", "The predicted time of a call, or the start of an alert."),
+        _instant("ends_at", "The end of an alert."),
+        _DELAY,
+        _instant("reported_at", "When the vehicle itself last reported."),
+        VEHICLE_ID,
+        LON.optional(),
+        LAT.optional(),
+        measure("heading_deg", "Its heading, clockwise from north.", 0, 360),
+        measure("speed_kmh", "Its speed.", 0, 400),
+        label("alert_id", "The feed's id for the alert."),
+        label("text", "The alert's headline."),
+    ),
+    series=("trip_id", "vehicle_id", "route_id", "alert_id"),
+    parts=("feed", "kind", "start_date", "start_time", "stop_sequence", "stop_id"),
+    stamps=("feed",),
+    clean_name="transit_reports",
+    refine=_stamp,
+    parse=_parse,
+)
+
+
+class RealtimeCleaner(Cleaner):
+    source = GTFS_REALTIME
+    table = GTFS_REALTIME.clean_table(
+        "Everything that each capture of a GTFS-Realtime feed said.",
+        label("link_id", f"Of a position, the nearest link that runs its way, within {_ROAD_M} m."),
+    )
+    uses_roads = True
+    rules = (
+        REPEAT,
+        Rule("no_position", "It puts a vehicle at 0, 0.", FAULT, counts_toward_breach=False),
+        Rule(
+            "stale_position",
+            f"Its vehicle has not reported for {STALE_S // 60} minutes.",
+            FAULT,
+            counts_toward_breach=False,
+        ),
+    )
+
+    def measure(self, rows: pa.Table) -> dict[str, pa.Array]:
+        lon, lat = numbers_of(rows, "lon"), numbers_of(rows, "lat")
+        is_stale = np.isfinite(lon) & (seconds(rows["time"]) - seconds(rows["reported_at"]) > STALE_S)
+        return {
+            "fault": first_true(
+                {
+                    "repeat": self.repeats(rows)["repeat"],
+                    "no_position": (lon == 0) & (lat == 0),
+                    "stale_position": is_stale,
+                }
+            )
+        }
+
+    def derive(self, kept: pa.Table) -> dict[str, pa.Array]:
+        heading = numbers_of(kept, "heading_deg")  # many feeds write 0 for none
+        return {"link_id": self.nearest_links(kept, _ROAD_M, heading_deg=np.where(heading == 0, np.nan, heading))}
+
+
+def _view(name: str, description: str, names: str, query: str, *further: Column) -> Table:
+    own = {column.name: column for column in RealtimeCleaner.table.columns}
+    return Table(name, description, (*(own[column] for column in names.split()), *further), query=query)
+
+
+_SEEN = (
+    Column("first_seen_at", "TIMESTAMPTZ", "The first capture that said so."),
+    Column("last_seen_at", "TIMESTAMPTZ", "The last."),
+)
+REALTIME_VIEWS = (
+    _view(
+        "transit_positions",
+        "Where vehicles were. A position that several captures repeat is here once.",
+        "feed vehicle_id trip_id route_id time lon lat heading_deg speed_kmh link_id day",
+        """SELECT DISTINCT feed, vehicle_id, trip_id, route_id, coalesce(reported_at, time) AS time, lon, lat,
+        heading_deg,
+            speed_kmh, link_id, day FROM transit_reports WHERE kind = 'position' AND lon IS NOT NULL
+            AND lat IS NOT NULL""",
+    ),
+    _view(
+        "transit_cancellations",
+        "Trips whose last report cancels them, and calls whose last report skips them.",
+        "feed trip_id start_time stop_id stop_sequence",
+        """SELECT feed, trip_id, start_time, stop_id, stop_sequence,
+            coalesce(try_strptime(start_date, '%Y%m%d')::DATE, day) AS service_day,
+            min(time) FILTER (status IN ('canceled', 'deleted', 'skipped')) AS first_seen_at, max(time) AS last_seen_at
+        FROM transit_reports WHERE kind NOT IN ('position', 'alert') GROUP BY ALL
+        HAVING arg_max(status, time) IN ('canceled', 'deleted', 'skipped')""",
+        transit.SERVICE_DAY,
+        *_SEEN,
+    ),
+    _view(
+        "transit_alerts",
+        "Service alerts, once for each thing that they concern and each period.",
+        "feed alert_id status text route_id trip_id stop_id starts_at ends_at",
+        """SELECT feed, alert_id, status, text, route_id, trip_id, stop_id, starts_at, ends_at, min(time) AS
+        first_seen_at,
+            max(time) AS last_seen_at FROM transit_reports WHERE kind = 'alert' GROUP BY ALL""",
+        *_SEEN,
+    ),
+)
+
+TRANSIT_DELAYS = Table(
+    "transit_delays",
+    "The last prediction for each call, which is the nearest that a feed comes to saying what happened.",
+    (
+        _FEED,
+        _TRIP,
+        _ROUTE,
+        transit.SERVICE_DAY,
+        _RUN[1],
+        _STOP,
+        _SEQUENCE,
+        _instant("scheduled_at", "The timetable's arrival; or departure, if that is what was predicted."),
+        _instant("expected_at", "The prediction."),
+        _DELAY.meaning("The difference, or with no timetable the feed's own figure."),
+        Column(
+            "predicted_at", "TIMESTAMPTZ", "When it was made. Long before `expected_at`, it says little of the outcome."
+        ),
+        DAY.meaning("The local day on which it was made."),
+    ),
+)
+
+# A report without a service day belongs to the one that puts it nearest to the timetable.
+_DELAYS = """
+    WITH last AS (
+        SELECT *, row_number() OVER () AS report FROM (
+            FROM transit_reports WHERE kind IN ('arrival', 'departure')
+            WINDOW own AS (PARTITION BY feed, trip_id, route_id, start_date, start_time, stop_sequence,
+                stop_id ORDER BY time, starts_at)
+            QUALIFY coalesce(epoch(lead(time) OVER own - time) > if(start_date IS NULL, 6 * 3600, 'inf'::DOUBLE), true)
+                AND day = $day AND status = 'scheduled' AND (starts_at IS NOT NULL OR delay_s IS NOT NULL)
+        ) AS kept
+        WHERE NOT EXISTS (
+            FROM transit_reports AS trip WHERE trip.kind = 'trip' AND trip.status IN ('canceled', 'deleted')
+            AND trip.trip_id = kept.trip_id
+                AND (trip.feed, trip.start_date, trip.start_time) IS NOT DISTINCT FROM (kept.feed, kept.start_date,
+                kept.start_time) AND trip.time BETWEEN kept.time AND kept.time + INTERVAL 6 HOURS
+        )
+    ), calls AS (
+        SELECT report, call.feed, call.stop_id, call.stop_sequence, trip.route_id, days.service_day,
+            to_timestamp(epoch(days.starts_at) + if(kind = 'arrival', arrival_s, departure_s) + if(len(starts_s) > 1,
+                TRY(epoch(start_time::INTERVAL)) - first_s, 0)) AS scheduled_at
+        FROM last JOIN transit_stop_times AS call ON call.trip_id = last.trip_id
+        AND call.feed = coalesce(last.feed, call.feed)
+            AND coalesce(call.stop_sequence = last.stop_sequence, call.stop_id = last.stop_id)
+        JOIN transit_trips AS trip ON trip.feed = call.feed AND trip.trip_id = call.trip_id
+        JOIN (FROM transit_service_days WHERE service_day BETWEEN $day - 2 AND $day + 1) AS days
+            ON days.feed = trip.feed AND days.service_id = trip.service_id
+            AND days.service_day = coalesce(try_strptime(start_date, '%Y%m%d')::DATE, days.service_day)
+        QUALIFY row_number() OVER (PARTITION BY report
+        ORDER BY abs(epoch(coalesce(last.starts_at, time) - scheduled_at)), call.feed, call.stop_sequence) = 1
+            AND coalesce(start_date IS NOT NULL OR abs(epoch(coalesce(last.starts_at, time) - scheduled_at)) < 12 *
+            3600, false) )
+    SELECT coalesce(calls.feed, last.feed) AS feed, trip_id, coalesce(calls.route_id, last.route_id) AS route_id,
+        coalesce(service_day, try_strptime(start_date, '%Y%m%d')::DATE, day) AS service_day, start_time,
+        coalesce(last.stop_id, calls.stop_id) AS stop_id, coalesce(last.stop_sequence,
+            calls.stop_sequence) AS stop_sequence,
+        coalesce(calls.scheduled_at, to_timestamp(epoch(starts_at) - last.delay_s)) AS scheduled_at,
+        coalesce(starts_at, to_timestamp(epoch(calls.scheduled_at) + last.delay_s)) AS expected_at,
+        coalesce(epoch(starts_at - calls.scheduled_at), last.delay_s) AS delay_s, time AS predicted_at, day
+    FROM last LEFT JOIN calls USING (report) ORDER BY ALL
+"""
+
+
+def transit_delays(transit_reports: Stored, day: date, sql: Sql, **timetable: Stored | None) -> pa.Table:
+    declared = {
+        table.name: table for table in (transit.TRANSIT_STOP_TIMES, transit.TRANSIT_TRIPS, transit.TRANSIT_SERVICE_DAYS)
+    }
+    tables = {name: timetable[name] or table.schema.empty_table() for name, table in declared.items()}
+    return sql.table(_DELAYS, transit_reports=transit_reports, day=day, **tables)

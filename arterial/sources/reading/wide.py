@@ -1,0 +1,35 @@
+"""Wide files, which have a column for each site, as a row for each cell."""
+
+import numpy as np
+import pyarrow as pa
+
+from arterial.city.entries import Files
+from arterial.city.options import column_key
+from arterial.errors import InputError
+from arterial.sources.declaration import Source
+from arterial.sources.reading.columns import names_used
+from arterial.sources.reading.delimited import Block
+
+
+def melted(block: Block, source: Source, options: Files) -> Block:
+    """Every named column is a site, unless a setting reads it or it has the name of one of the source's own."""
+    cells, value, series = block.cells, str(options.wide), source.series[0]
+    used = {*map(column_key, names_used(source, options)), *(column.name for column in source.columns)}
+    own = [number for number, name in enumerate(cells.column_names) if column_key(name) in used]
+    sites = [number for number, name in enumerate(cells.column_names) if number not in own and _is_named(name)]
+    if not sites:
+        raise InputError("`wide` is set, but it has no column that could be a site.")
+    row, site = np.divmod(np.arange(len(cells) * len(sites)), len(sites))
+    values = pa.concat_arrays([cells.column(number).combine_chunks().cast(pa.string()) for number in sites])
+    long = {cells.column_names[number]: cells.column(number).take(row) for number in own}
+    long |= {series: pa.array([cells.column_names[number] for number in sites]).take(site)}
+    return block._replace(
+        cells=pa.table(long | {value: values.take(site * len(cells) + row)}),
+        is_malformed=np.broadcast_to(block.is_malformed, len(cells))[row],
+        items=np.array(sites) + 1,
+    )
+
+
+def _is_named(name: str) -> bool:
+    """pandas gives its row numbers the latter names."""
+    return bool(name) and not name.startswith(("Unnamed: ", "__index_level_"))

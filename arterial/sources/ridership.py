@@ -1,0 +1,206 @@
+"""Boardings on public transport, as counts or as single taps."""
+
+from collections import Counter
+from datetime import date
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arterial.arrays import as_before, first_true, seconds
+from arterial.city.entries import RidershipFiles
+from arterial.city.settings import City
+from arterial.city.slots import slot_of, slot_values
+from arterial.errors import SettingsError
+from arterial.lake.sql import Sql
+from arterial.lake.steps import Made
+from arterial.lake.store import Stored
+from arterial.quality.rules import READ, Rule
+from arterial.sources.cleaning import REPEAT, Cleaner, conflict
+from arterial.sources.declaration import Cells, Source
+from arterial.sources.reading import values
+from arterial.sources.sites import declare_sites
+from arterial.tables.columns import DAY, SLOT, TIME
+from arterial.tables.declaration import Column, Table, label, measure
+
+if TYPE_CHECKING:
+    from arterial.network.model import Network
+
+_MODE = Column("mode", "VARCHAR", "Bus, rail, ferry or any other, as the files name it.")
+_STATION = Column("station_id", "VARCHAR", "The stop, station or zone.")
+_COUNTS = (
+    measure("boardings", "Passengers who got on.", 0, 10_000_000, is_count=True),
+    measure("alightings", "Passengers who got off.", 0, 10_000_000, is_count=True),
+)
+_TAPS = {
+    **dict.fromkeys(("on", "in", "entry", "tap_on", "tap on", "board", "boarding", "进站", "上车"), "on"),
+    **dict.fromkeys(("off", "out", "exit", "tap_off", "tap off", "alight", "alighting", "出站", "下车"), "off"),
+}
+_TOTAL_WITHIN = 0.06
+_MIN_FOR_PATTERN = 24
+
+
+def _count_taps(cells: Cells, options: RidershipFiles) -> Cells:
+    """A file with no counts has a row a tap, and there a slot without rows had none."""
+    size = len(cells["mode"])
+    if counted := [column.name for column in _COUNTS if column.name in cells]:
+        found = {name: values.uncensored(cells[name]) for name in counted}
+        absent = pa.repeat(pa.scalar(options.absent, pa.string()), size)
+        return (
+            cells
+            | {name: found[name][0] for name in counted}
+            | {"absent": absent, "tap": pa.nulls(size, pa.string()), "is_censored": found[counted[0]][1]}
+        )
+    tap = values.replaced(cells["tap"], _TAPS).fill_null("") if "tap" in cells else pa.repeat("on", size)
+    is_on, is_off = (pc.equal(tap, side) for side in ("on", "off"))
+    problem = first_true({"unknown_tap": ~np.asarray(pc.or_(is_on, is_off))})
+    counts = {"boardings": is_on.cast(pa.float64())} | (
+        {"alightings": is_off.cast(pa.float64())} if "tap" in cells else {}
+    )
+    return (
+        cells
+        | counts
+        | {"tap": tap, "absent": pa.repeat("zero", size), "is_censored": pa.repeat(False, size), "problem": problem}
+    )
+
+
+RIDERSHIP_STATIONS = declare_sites("ridership", "ridership_stations", _STATION, lies="beside")
+
+RIDERSHIP = Source(
+    "ridership",
+    (
+        _MODE,
+        _STATION.optional(),
+        label("line", "The line or route."),
+        label("category", "The kind of ticket, or whatever else tells a station's rows for one time apart."),
+        TIME.meaning("When the card was tapped, or the start of the interval that was counted."),
+        Column("card_id", "VARCHAR", "A keyed hash of the card's number.", required=False, is_personal=True),
+        label("tap", "`on` or `off` for a single tap, and NULL for a count."),
+        *_COUNTS,
+        Column(
+            "is_censored", "BOOLEAN", "Whether the file gave only a limit, such as <50. Half of it is stored.", False
+        ),
+        label("absent", "What a slot without a row means: `zero` or `missing`."),
+    ),
+    series=("station_id", "line"),
+    parts=("mode", "category"),
+    stamps=("is_censored", "absent"),
+    clean_name="ridership",
+    period="month",
+    refine=_count_taps,
+    sites=RIDERSHIP_STATIONS.source,
+)
+
+STATION_DEMAND = Table(
+    "station_demand",
+    "Boardings by station and slot, from each station's first day on. A slot with no row is not known.",
+    (
+        _MODE,
+        _STATION.meaning("The station, or `line <line>` for taps that have no stop."),
+        SLOT,
+        *_COUNTS,
+        Column(
+            "method",
+            "VARCHAR",
+            "`counted`; `censored` if it holds half of a limit; or `absent`, for a zero that had no row.",
+        ),
+        DAY,
+    ),
+    key=("mode", "station_id", "slot"),
+)
+
+
+class RidershipCleaner(Cleaner):
+    source = RIDERSHIP
+    table = RIDERSHIP.clean_table("Every count and tap that passed the cleaning rules.")
+    rules = (
+        Rule("unknown_tap", "Its tap is neither on nor off.", READ, "Give the codes' meanings in `values`."),
+        REPEAT,
+        conflict("If the rows are parts of one count, name the column that tells them apart as `line` or `category`."),
+    )
+
+    def __init__(self, city: City, roads: "Network | None" = None) -> None:
+        super().__init__(city, roads)
+        self._counts: list[pa.Table] = []
+        self._bare_taps = Counter[bool]()
+
+    def measure(self, rows: pa.Table) -> dict[str, pa.Array]:
+        """People tap in the same second, so taps without a card repeat each other only in two files."""
+        faults, is_tap = self.repeats(rows), np.asarray(rows["tap"].is_valid())
+        is_bare = is_tap & np.asarray(rows["card_id"].is_null())
+        if is_bare.any():
+            first = np.maximum.accumulate(np.where(faults["repeat"], 0, np.arange(len(rows))))
+            faults["repeat"] &= ~is_bare | np.asarray(pc.not_equal(rows["file"], rows["file"].take(first)))
+            is_round = seconds(rows["time"])[is_bare] % 300 == 0
+            is_alone = ~as_before(rows, ["station_id", "line", "mode", "time"])[is_bare]
+            self._bare_taps.update({True: (is_round & is_alone).sum(), False: (~is_round | ~is_alone).sum()})
+        return {"fault": first_true(faults | {"conflict": faults["conflict"] & ~is_tap})}
+
+    def derive(self, kept: pa.Table) -> dict[str, pa.Array]:
+        counts = kept.filter(pc.and_(kept["tap"].is_null(), kept["station_id"].is_valid()))
+        self._counts.append(counts.select(["mode", "station_id", "time", "boardings"]))
+        return {}
+
+    def breach(self, rejected: Counter[str], row_count: int) -> str | None:
+        if self._bare_taps[True] >= _MIN_FOR_PATTERN and self._bare_taps[False] < 0.05 * self._bare_taps[True]:
+            return "the rows look like counts, one to an interval, but no column is `boardings`. Name it in `columns`."
+        return _total_among(pa.concat_tables(self._counts)) if self._counts else None
+
+
+def _total_among(counts: pa.Table) -> str | None:
+    """A hub may have as many passengers as all the rest, but not in every single hour."""
+    rows = counts.to_pandas().groupby(["mode", "station_id", "time"], as_index=False)["boardings"].sum()
+    at_once = rows.groupby(["mode", "time"])["boardings"]
+    rows["error"] = (at_once.transform("sum") - 2 * rows["boardings"]).abs()
+    by_station = rows[at_once.transform("size") >= 3].groupby(["mode", "station_id"])
+    sums = by_station[["error", "boardings"]].sum()
+    totals = sums.index[(sums["error"] < _TOTAL_WITHIN * sums["boardings"]) & (by_station["boardings"].nunique() >= 8)]
+    if not len(totals):
+        return None
+    mode, station = totals[0]
+    return (
+        f"the {mode} station {station!r} is the sum of the others, and would double the ridership. Leave it out with "
+        f"""`where`, as in where = "station <> '{station}'", with the file's own name for that column."""
+    )
+
+
+# A slot was reported if any file of that mode has a row in it. In a gap of the whole feed, nothing is known.
+_DEMAND = f"""
+    WITH rows AS NOT MATERIALIZED (
+        SELECT * REPLACE (coalesce(station_id, 'line ' || line) AS station_id), {slot_of("time")} AS slot FROM ridership
+    ), counted AS MATERIALIZED (
+        SELECT mode, station_id, slot, day, sum(boardings::DECIMAL(18, 3))::DOUBLE AS boardings,
+            sum(alightings::DECIMAL(18, 3))::DOUBLE AS alightings, if(bool_or(is_censored), 'censored',
+                'counted') AS method,
+            max(absent) AS absent
+        FROM rows GROUP BY ALL
+    ), stations AS (
+        SELECT mode, station_id, min(day) AS first_day, max_by(absent, slot) AS absent,
+            min(alightings * 0) AS no_alightings
+        FROM counted GROUP BY ALL
+    ), by_file AS MATERIALIZED (SELECT DISTINCT file, mode, slot, day FROM rows),
+    reported AS (
+        SELECT DISTINCT mode, slot, day
+        FROM (SELECT DISTINCT file, mode FROM by_file) JOIN (SELECT DISTINCT file, slot, day FROM by_file) USING (file)
+    )
+    SELECT * EXCLUDE (absent) FROM counted
+    UNION ALL BY NAME
+    SELECT mode, station_id, slot, day, 0 AS boardings, no_alightings AS alightings, if(absent = 'zero', 'absent',
+        NULL) AS method
+    FROM stations JOIN reported USING (mode) ANTI JOIN counted USING (mode, station_id, slot)
+    WHERE day >= first_day AND absent IS DISTINCT FROM 'missing'
+    ORDER BY mode, station_id, slot
+"""
+
+
+def station_demand(ridership: Stored, city: City, sql: Sql) -> Made:
+    slots = slot_values(city, date(2020, 1, 1), city.slot_minutes.ridership)
+    for rows in sql.chunks(_DEMAND, ridership=ridership, **slots):
+        for row in rows.filter(rows["method"].is_null())[:1].to_pylist():
+            raise SettingsError(
+                f"[[ridership]]: some slots have no row, such as {row['slot'].astimezone(city.zone):%Y-%m-%d %H:%M} at "
+                f'{row["mode"]} station {row["station_id"]!r}. Say what that means: absent = "zero" if nobody '
+                'boarded, or absent = "missing" if it is not known.'
+            )
+        yield STATION_DEMAND, rows
