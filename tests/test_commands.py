@@ -115,11 +115,14 @@ def test_the_asset_graph(town):
         "gps_points": ("clean", ["links", "raw_gps"]),
         "link_traversals": ("trajectories", ["gps_points", "links"]),
         "trips": ("trajectories", ["gps_points", "links"]),
-        "observed_speeds": ("trajectories", ["link_traversals", "links", "trips"]),
+        "observed_speeds": ("measures", ["link_traversals", "links", "trips"]),
+        "road_rules": ("clean", ["links"]),
+        "turns": ("places", ["links"]),
+        "turning_counts": ("measures", ["link_traversals", "trips", "turns"]),
         "rides": ("trajectories", ["gps_points"]),
         "areas": ("indexes", ["links"]),
         "free_flow_speeds": ("indexes", ["areas", "links", "observed_speeds"]),
-        "report": ("reports", ["free_flow_speeds", "rides"]),
+        "report": ("reports", ["free_flow_speeds", "rides", "road_rules", "turning_counts"]),
     }
     assert all(node.description for node in graph.asset_nodes)
 

@@ -22,7 +22,7 @@ def test_every_setting_is_documented():
             for name, field in kind.model_fields.items():
                 yield from (name, *names(field.annotation))
 
-    text = (ROOT / "docs/settings.md").read_text()
+    text = "".join(path.read_text() for path in [ROOT / "docs/settings.md", *ROOT.glob("docs/sources/*.md")])
     assert [name for name in names(City) if not re.search(rf"\b{name}\b", text)] == []
 
 
@@ -32,6 +32,6 @@ def test_the_readmes_settings_are_valid():
 
 
 def test_links_between_pages_lead_somewhere():
-    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", path.read_text()):
             assert (path.parent / target).exists(), (path, target)

@@ -76,7 +76,7 @@ def test_a_new_day_recomputes_only_itself_and_its_neighbours(town):
 @pytest.mark.parametrize(
     ("setting", "remade"),
     [
-        ("[speeds]\nslot_minutes = 15", {"observed_speeds", "free_flow_speeds"}),
+        ("[speeds]\nslot_minutes = 15", {"observed_speeds", "turning_counts", "free_flow_speeds"}),
         ("[cells]\nh3_resolution = 9", {"rides"}),
         ("[matching]\ngps_error_m = 10.0", set()),
         ("[cleaning]\nmax_rejected_share = 0.5", {"gps_points"}),
@@ -91,7 +91,15 @@ def test_a_changed_map_is_matched_again_without_reading_any_file(town):
     town.put_days(DAYS[0]).build()
     roads = town.folder / "roads.geojson"
     roads.write_text(roads.read_text().replace("b0-c0", "renamed"))
-    assert {name for name, _ in town.computed()} == {"links", "areas", *DAILY[:3], "free_flow_speeds"}
+    assert {name for name, _ in town.computed()} == {
+        "links",
+        "road_rules",
+        "turns",
+        "areas",
+        *DAILY[:3],
+        "turning_counts",
+        "free_flow_speeds",
+    }
     assert town.one("SELECT count(*) FROM observed_speeds WHERE link_id = 'renamed'") > 0
 
 

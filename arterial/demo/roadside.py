@@ -36,10 +36,10 @@ def _detectors(scene: Scene) -> None:
 
 
 def _plate_reads(scene: Scene, driven: pd.DataFrame, plates: list[str]) -> None:
-    """Cameras at stop lines see the taxis. Some plates are read twice, some wrongly, and some not at all."""
+    """Cameras at stop lines see the hired taxis. Some plates are read twice, some wrongly, and some not at all."""
     random, links = scene.random, scene.busy_links[:30]
     sites = scene.places(links, "camera_id", "C", along=0.999)
-    seen = driven[driven["link"].isin(links)]
+    seen = driven[driven["link"].isin(links) & driven["occupied"]]
     seen = pd.concat([seen, seen.sample(frac=0.03, random_state=1).eval("left_s = left_s + 2")]).sort_values("left_s")
     fate = random.random(len(seen))
     plate = np.select(

@@ -65,7 +65,8 @@ _QUERIES = {
                 sum(rows_kept) AS rows_kept, sum(rows_rejected) AS rows_rejected, sum(rows_pending) AS rows_pending
             FROM source_files GROUP BY source ORDER BY source""",
         "bad_files": """
-            SELECT file, outcome, message FROM source_files WHERE outcome IN ('unreadable', 'empty', 'rejected')
+            SELECT file, outcome, message FROM source_files WHERE outcome IN ('unreadable', 'empty')
+                OR (outcome = 'rejected' AND source <> 'camera_images')
             ORDER BY outcome DESC, file LIMIT 12""",
         "rules": """
             WITH found AS (

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from arterial.arrays import METRES_PER_DEGREE, Array, Mask, first_true, numbers_of, spikes, unchanged_hours
+from arterial.arrays import METRES_PER_DEGREE, Array, Mask, first_true, numbers_of, seconds, spikes, unchanged_hours
 from arterial.city.settings import City
 from arterial.lake.store import Stored
 from arterial.quality.rules import Rule, Test
@@ -22,6 +22,7 @@ STATION_ID = Column("station_id", "VARCHAR", "The station.")
 READING_COUNT = Column("reading_count", "INTEGER", "The readings in the slot.")
 NEAREST = 4
 STUCK_HOURS = 24
+_MIN_STATIONS = 5
 _NEAR_M = 200  # closer than this, a station weighs no more
 
 
@@ -30,6 +31,7 @@ class StationCleaner(Cleaner):
 
     watched: ClassVar[Sequence[str]] = ()
     max_spike: ClassVar[Mapping[str, float]] = {}
+    max_stray: ClassVar[Mapping[str, float]] = {}  # from the other stations' median
 
     def __init__(self, city: City, roads: "Network | None" = None) -> None:
         super().__init__(city, roads)
@@ -48,6 +50,9 @@ class StationCleaner(Cleaner):
             if name in self.max_spike:
                 text = f"Its {name} is over {self.max_spike[name]:g} above, or below, both of the readings beside it."
                 self.rules.append(Rule(f"spike_{name}", text, test, rejects="value", clears=(name,)))
+            if name in self.max_stray:
+                text = f"Its {name} is over {self.max_stray[name]:g} from the median of the stations in that hour."
+                self.rules.append(Rule(f"stray_{name}", text, test, rejects="value", clears=(name,)))
 
     def measure(self, rows: pa.Table) -> dict[str, pa.Array]:
         repeats = self.repeats(rows)
@@ -62,12 +67,21 @@ class StationCleaner(Cleaner):
             }
             if name in self.max_spike:
                 faults[f"spike_{name}"] = spikes(rows, ["station_id"], name, usable, 3700) > self.max_spike[name]
+            if name in self.max_stray:
+                faults[f"stray_{name}"] = _from_the_others(rows, np.where(usable, value, np.nan)) > self.max_stray[name]
             measured[f"{name}_fault"] = first_true(faults)
         return measured
 
     def may_rest(self, name: str, value: Array) -> Mask:
         """The values at which a sound instrument may stay."""
         return np.zeros(len(value), bool)
+
+
+def _from_the_others(rows: pa.Table, value: Array) -> Array:
+    """How far each value lies from the median of the stations' own medians in its hour, given enough stations."""
+    own = rows.select(["station_id"]).to_pandas().assign(hour=seconds(rows["time"]) // 3600, value=value)
+    by_hour = own.groupby(["hour", "station_id"])["value"].median().groupby("hour")
+    return np.asarray(np.abs(value - own["hour"].map(by_hour.median().where(by_hour.count() >= _MIN_STATIONS))))
 
 
 def means(names: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """Weather stations, those beside roads included."""
 
 from datetime import date
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +29,7 @@ _MEASURES = (
     measure("humidity_pct", "Relative humidity, over water.", 1, 105),
     measure("vapour_pressure_hpa", "The pressure of the air's water vapour.", 0, 80),
     measure("pressure_hpa", "Air pressure, as the station reports it.", 500, 1100),
-    measure("wind_speed_ms", "The wind's mean speed.", 0, 75),
+    measure("wind_speed_ms", "The wind's mean speed.", 0, 60),
     measure("wind_dir_deg", "Where it comes from, clockwise from north.", 0, 360),
     measure("precipitation_mm", "Rain, or melted snow.", 0, 400),
     label(
@@ -117,8 +118,9 @@ def saturation_hpa(temp_c: Array) -> Array:
 class WeatherCleaner(StationCleaner):
     source = WEATHER
     table = WEATHER.clean_table("Every weather reading that passed the cleaning rules.", _DERIVED)
-    watched = ("air_temp_c", "road_temp_c", "pressure_hpa")
-    max_spike = {"air_temp_c": 10, "road_temp_c": 20, "pressure_hpa": 15}  # noqa: RUF012
+    watched = ("air_temp_c", "road_temp_c", "dew_point_c", "pressure_hpa")
+    max_spike: ClassVar = {"air_temp_c": 10, "road_temp_c": 20, "dew_point_c": 20, "pressure_hpa": 15}
+    max_stray: ClassVar = {"air_temp_c": 20, "road_temp_c": 25, "dew_point_c": 25}
 
     def __init__(self, city: City, roads: None = None) -> None:
         super().__init__(city)

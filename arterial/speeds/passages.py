@@ -19,7 +19,7 @@ from arterial.tables.cameras import CAMERA_CLOCKS, CAMERA_PASSAGES
 from arterial.tables.declaration import with_columns
 
 MAX_TRAVEL = timedelta(hours=1)
-_RED_LIGHT_S = 120  # a vehicle may always take this much longer than the others
+_RED_LIGHT_S = 30, 120  # the least and the most that is allowed for a wait, which a quarter of vehicles must show
 _LONE_KMH = 10  # with no others to go by, one this slow has stopped
 _BLOCK, _EITHER_SIDE = 24, 10
 _OUTCOMES = pa.array(["kept", "too_fast", "too_slow"])
@@ -64,7 +64,7 @@ def pair_reads(plate_reads: Stored, camera_pairs: Stored | None, city: City, day
     travel_s, outcome = time[first + 1] - time[first], np.zeros(len(first), np.int8)
     starts = np.flatnonzero(np.diff(pair, prepend=-1, append=-1))
     least_s = np.nan_to_num(length_m * 3.6 / city.cleaning.max_speed_kmh)
-    most_s = np.nan_to_num(length_m * 3.6 / _LONE_KMH, nan=MAX_TRAVEL.total_seconds() / 4) + _RED_LIGHT_S
+    most_s = np.nan_to_num(length_m * 3.6 / _LONE_KMH, nan=MAX_TRAVEL.total_seconds() / 4) + _RED_LIGHT_S[1]
     quick_s = np.full(len(pairs), np.nan)
     _judge(starts, pair, time[first], travel_s, least_s, most_s, np.empty(_BLOCK + 2 * _EITHER_SIDE), outcome)
     for start, end in pairwise(starts):
@@ -140,10 +140,11 @@ def _judge(
             low, high = least, most_s[pair[first]]
             if count >= 3:
                 median = _median(window, count)
+                wait = min(max(2 * (window[3 * (count - 1) // 4] - median), _RED_LIGHT_S[0]), _RED_LIGHT_S[1])
                 for position in range(count):
                     window[position] = abs(window[position] - median)
                 # 4.5 median deviations are three standard ones.
-                high = median + max(4.5 * _median(window, count), median / 2, _RED_LIGHT_S)
+                high = median + max(4.5 * _median(window, count), median / 2, wait)
                 low = least if least > 0 else median / 5
             for passage in range(block, block_end):
                 outcome[passage] = 1 if travel_s[passage] <= low else 2 if travel_s[passage] > high else 0
