@@ -29,7 +29,7 @@ from assets.places import sites_asset, weights_asset
 from assets.raw import raw_asset
 
 # The sources whose rows have times. Each has a raw asset and a clean one, and some have views of the clean table.
-_CLEANERS: dict[type[Cleaner], tuple[Table, ...]] = {
+CLEANERS: dict[type[Cleaner], tuple[Table, ...]] = {
     detectors.DetectorCleaner: (),
     plate_reads.PlateCleaner: (),
     gtfs_realtime.RealtimeCleaner: gtfs_realtime.REALTIME_VIEWS,
@@ -44,7 +44,7 @@ _CLEANERS: dict[type[Cleaner], tuple[Table, ...]] = {
     parking.ParkingCleaner: (),
     signals.SignalCleaner: (),
 }
-SOURCES = (GPS, *(cleaner.source for cleaner in _CLEANERS))
+SOURCES = (GPS, *(cleaner.source for cleaner in CLEANERS))
 
 _SPEEDS = "roads gps | roads plate_reads | detectors"
 
@@ -68,7 +68,7 @@ ASSETS: dict[Step, str] = {
     clean.raster_scenes: "rasters",
     clean.transit_stop_times: "gtfs",
     clean.gps_points: "gps",
-    **{clean.clean_asset(cleaner, *views): cleaner.source.name for cleaner, views in _CLEANERS.items()},
+    **{clean.clean_asset(cleaner, *views): cleaner.source.name for cleaner, views in CLEANERS.items()},
     places.turns: "roads gps | roads plate_reads",
     places.camera_pairs: "roads plate_reads",
     places.crash_links: "roads crashes",

@@ -1,10 +1,20 @@
 """The demo city against its truth. These scores are simulated, and prove only that the parts are wired together."""
 
+import re
+import tomllib
+from pathlib import Path
+
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
+from arterial.city.settings import City, load_city
 from arterial.demo import write_demo
 from arterial.demo.files import PLATES
+from arterial.demo.records import USERS
+from arterial.demo.transit import CARDS
+from arterial.report.sources import PARTS
+from assets.lineage import city_lineage, city_sources
 from tests.towns import arterial, ask
 
 
@@ -19,46 +29,85 @@ def demo(tmp_path_factory):
 
 def test_it_is_seeded(tmp_path):
     one, other = (write_demo(tmp_path / name, day_count=1) for name in "ab")
-    for path in one.glob("raw/gps/*"):
+    for path in filter(Path.is_file, one.glob("raw/**/*")):
         assert path.read_bytes() == (other / path.relative_to(one)).read_bytes()
 
 
-def test_speeds_by_link_and_hour_agree_with_the_truth(demo):
+@pytest.mark.parametrize(("source", "at_least", "most_error"), [("gps", 4000, 0.06), ("plate_reads", 1000, 0.12)])
+def test_speeds_by_link_and_hour_agree_with_the_truth(demo, source, at_least, most_error):
     ((count, error, bias),) = ask(
         demo,
         f"""WITH truth AS (
             SELECT link_id, hour(entered_at) AS hour, sum(length_m) / sum(epoch(left_at) - epoch(entered_at)) AS speed
             FROM '{demo}/truth/traversals.parquet' WHERE occupied GROUP BY ALL HAVING count(*) >= 5
         ), found AS (
-            SELECT link_id, hour(slot) AS hour, sum(driven_m) / sum(driven_s) AS speed FROM observed_speeds GROUP BY ALL
+            SELECT link_id, hour(slot) AS hour, sum(driven_m) / sum(driven_s) AS speed FROM observed_speeds
+            WHERE source = '{source}' GROUP BY ALL
         )
         SELECT count(*), median(abs(found.speed / truth.speed - 1)), median(found.speed / truth.speed - 1)
         FROM truth JOIN found USING (link_id, hour)""",
     )
-    assert count > 4000
-    assert error < 0.06
-    assert abs(bias) < 0.03
+    assert count > at_least
+    assert error < most_error
+    assert abs(bias) < most_error / 2
 
 
 def test_the_faults_that_were_put_in_are_the_ones_found(demo):
     found = set(
-        ask(demo, " UNION ALL ".join(f"SELECT file, row_number, rule FROM rejected_{t}" for t in ("rows", "values")))
+        ask(
+            demo,
+            " UNION ALL ".join(
+                f"SELECT file, row_number, rule FROM rejected_{t} WHERE source = 'gps'" for t in ("rows", "values")
+            ),
+        )
     )
     planted = set(pd.read_parquet(demo / "truth/faults.parquet").itertuples(index=False, name=None))
     assert len(planted) > 1000
     assert len(found ^ planted) <= 0.005 * len(planted)
 
 
-def test_no_plate_appears_in_anything_that_arterial_wrote(demo):
+def test_no_plate_card_or_user_id_appears_in_any_byte_that_arterial_wrote(demo):
+    """Parquet is compressed, so its rows are searched too. Dagster's logs are under `.arterial`."""
+    secrets = re.compile("|".join(name.replace("-", "-?") for name in (*PLATES, *CARDS, *USERS)).encode(), re.I)
+    assert all(secrets.search((demo / "raw" / name).read_bytes()) for name in ("posts.csv", "app-trips.csv"))
     written = [path for name in (".arterial", "report") for path in (demo / name).rglob("*") if path.is_file()]
+    assert {".db", ".duckdb", ".parquet", ".html", ".json"} <= {path.suffix for path in written}
     for path in written:
-        content = (
-            pd.read_parquet(path).select_dtypes("str").to_csv().encode()
-            if path.suffix == ".parquet"
-            else path.read_bytes()
+        contents = [path.read_bytes()]
+        if path.suffix == ".parquet":
+            columns = (column for column in pq.read_table(path).columns if "string" in str(column.type))
+            contents += [bytes(buffer) for column in columns for buffer in column.combine_chunks().buffers() if buffer]
+        assert not any(b"sim" in content.lower() and secrets.search(content) for content in contents), path
+
+
+def test_every_source_has_a_part_and_every_row_is_accounted_for(demo):
+    city = load_city(demo)
+    assert {name for name, field in City.model_fields.items() if "entries." in str(field.annotation)} == {
+        name for name, _ in city.source_entries()
+    }
+    assert ask(demo, "FROM source_files WHERE rows_read <> rows_kept + rows_rejected") == []
+    for source in city_sources(city):
+        kept, rejected = (
+            f"SELECT sum(rows_{part}) FROM source_files WHERE source = '{source.name}'" for part in ("kept", "rejected")
         )
-        assert not any(plate.encode() in content for plate in PLATES), path
-    assert any(path.suffix == ".db" for path in written)
+        assert ask(demo, kept) == ask(demo, f"SELECT count(*) FROM {source.clean_name}") != [(0,)]
+        assert ask(demo, rejected) == ask(demo, f"SELECT count(*) FROM rejected_rows WHERE source = '{source.name}'")
+
+
+def test_each_table_has_its_declared_columns_and_key(demo):
+    for table in city_lineage(load_city(demo)).tables.values():
+        if not table.parameters:
+            assert [row[0] for row in ask(demo, f"DESCRIBE {table.name}")] == table.schema.names, table.name
+            if table.key:
+                assert (
+                    ask(demo, f"SELECT 1 FROM {table.name} GROUP BY {', '.join(table.key)} HAVING count(*) > 1 LIMIT 1")
+                    == []
+                ), table.name
+
+
+def test_init_finds_the_demos_sources(demo, cli):
+    drafted = tomllib.loads(cli("init", demo / "raw", "--print").output)
+    assert drafted.keys() >= {name for name, _ in load_city(demo).source_entries()} - {"land_use"} | {"roads"}
 
 
 def test_the_report_works_offline_in_a_browser(demo, page):
@@ -69,7 +118,9 @@ def test_the_report_works_offline_in_a_browser(demo, page):
     page.goto((demo / "report/index.html").as_uri())
     page.wait_for_selector("canvas[data-coloured]")
     assert int(page.get_attribute("canvas", "data-coloured")) > 500
-    assert page.locator("h2").all_inner_texts()[0] == "Speeds"
+    headings = page.locator("h2").all_inner_texts()
+    assert headings[0] == "Speeds"
+    assert {part.title for part in PARTS} - {*headings} == {"People and places"}
     assert "simulated" in page.inner_text(".notice")
 
     pictures = set()

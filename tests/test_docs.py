@@ -6,6 +6,7 @@ from typing import get_args
 from arterial.city.options import Section
 from arterial.city.settings import City
 from assets.dictionary import page
+from assets.lineage import CLEANERS
 
 ROOT = Path(__file__).parents[1]
 
@@ -35,3 +36,15 @@ def test_links_between_pages_lead_somewhere():
     for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", path.read_text()):
             assert (path.parent / target).exists(), (path, target)
+
+
+def test_every_sources_example_is_valid_and_its_rules_are_documented():
+    pages = [path.read_text() for path in ROOT.glob("docs/sources/*.md")]
+    examples = "".join(example for page in pages for example in re.findall(r"```toml\n(.*?)```", page, re.S))
+    city = City.model_validate(tomllib.loads(f'name = "x"\ntimezone = "UTC"\nroads.path = "x"\n{examples}'))
+    text = "".join([*pages, (ROOT / "docs/files.md").read_text()])
+    for cleaner in CLEANERS:
+        assert cleaner.source.entries(city)
+        assert [
+            r.name for r in cleaner(city).rules if not re.search(rf"`({r.name}|{r.name.split('_')[0]}_\*)`", text)
+        ] == []

@@ -1,8 +1,10 @@
 """Small made-up towns, laid out in metres so that answers can be worked out on paper."""
 
+import io
 import json
 import subprocess
 import sys
+import zipfile
 from contextlib import closing
 from functools import cache
 from itertools import pairwise, product
@@ -51,6 +53,24 @@ def grid(size=6, spacing=None):
             name = f"{chr(97 + column)}{row}-{chr(97 + column + east)}{row + north}"
             lines[name] = [(at[column], at[row]), (at[column + east], at[row + north])]
     return lines
+
+
+def places(id_column="site_id", prefix="", **metres):
+    """A row for each named point."""
+    lon, lat = HELSINKI.to_degrees(*np.array(list(metres.values()), float).T)
+    return pd.DataFrame({id_column: list(metres), f"{prefix}lon": lon, f"{prefix}lat": lat})
+
+
+def times(count, every="5min", start=f"{MONDAY} 08:00"):
+    return pd.date_range(start, periods=count, freq=every)
+
+
+def zipped(files):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
 
 
 def fixes_at(points, every_s=10, start=f"{MONDAY} 08:00:00", vehicle="CAB-1", place=HELSINKI, **columns):
@@ -118,6 +138,28 @@ class Town:
             f'{roads}\n[[gps]]\npath = "gps/*"\n{gps}\n{more}\n'
         )
         return self
+
+    def using(self, sources, roads=True, timezone="Europe/Helsinki", **files):
+        """Other sources than GPS. A keyword is a file's name, with _ for the dot; it holds a frame, text or bytes."""
+        head = '[roads]\npath = "roads.geojson"\ndirection = "both"\n' if roads is True else roads or ""
+        (self.folder / "city.toml").write_text(f'name = "Gridville"\ntimezone = "{timezone}"\n{head}\n{sources}\n')
+        return self.write(**files)
+
+    def write(self, **files):
+        for name, content in files.items():
+            content = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
+            path = self.folder / ".".join(name.rsplit("_", 1))
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return self
+
+    def built(self):
+        assert self.problems() == []
+        return self
+
+    def rejected(self):
+        """How often each rule was broken, by rows or by values."""
+        rules = "SELECT rule FROM rejected_rows UNION ALL SELECT rule FROM rejected_values"
+        return dict(self.sql(f"SELECT rule, count(*) FROM ({rules}) GROUP BY rule"))
 
     @property
     def city(self):

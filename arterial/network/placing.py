@@ -41,7 +41,7 @@ def spots_near(
         pending = np.delete(pending, near)
     point, link = np.concatenate(found, axis=1)
     lines = network.metric_lines[link]
-    spots = pd.DataFrame({"point": point, "link": link, "distance_m": shapely.distance(lines, points[point])})
+    spots = pd.DataFrame({"point": point, "link": link, "distance_m": shapely.distance(lines, points[point]).round(2)})
     spots["offset_m"] = shapely.line_locate_point(lines, points[point])
     if heading_deg is not None:
         turn = np.abs((bearings(lines, spots["offset_m"].to_numpy()) - heading_deg[point] + 180) % 360 - 180)

@@ -50,7 +50,7 @@ def place_sites(
     by_site = spots.groupby("point")
     link_ids = by_site["link_id"].agg(list)
     found = found.assign(
-        link_ids=[link_ids.get(n, []) for n in found.index],
+        link_ids=pd.Series([link_ids.get(n, []) for n in found.index], dtype=object),
         placed_by=by_site["placed_by"].first(),
         distance_m=by_site["distance_m"].min(),
     )

@@ -20,8 +20,9 @@ from arterial.tables.declaration import with_columns
 
 MAX_TRAVEL = timedelta(hours=1)
 _RED_LIGHT_S = 30, 120  # the least and the most that is allowed for a wait, which a quarter of vehicles must show
-_LONE_KMH = 10  # with no others to go by, one this slow has stopped
-_BLOCK, _EITHER_SIDE = 24, 10
+_SPARSE_S = 7200  # passages that span more than this say little of each other
+_SLOWEST_MS = 10 / 3.6
+_BLOCK, _EITHER_SIDE, _ALIKE = 24, 10, 9
 _OUTCOMES = pa.array(["kept", "too_fast", "too_slow"])
 
 # The quickest passages met no queue and no red light, so they are alike in both directions unless a clock is off.
@@ -64,7 +65,10 @@ def pair_reads(plate_reads: Stored, camera_pairs: Stored | None, city: City, day
     travel_s, outcome = time[first + 1] - time[first], np.zeros(len(first), np.int8)
     starts = np.flatnonzero(np.diff(pair, prepend=-1, append=-1))
     least_s = np.nan_to_num(length_m * 3.6 / city.cleaning.max_speed_kmh)
-    most_s = np.nan_to_num(length_m * 3.6 / _LONE_KMH, nan=MAX_TRAVEL.total_seconds() / 4) + _RED_LIGHT_S[1]
+    # Where few vehicles pass, all may have gone round. They are held to half the city's usual speed.
+    some = slice(None, None, len(first) // 10_000 + 1)
+    usual_ms = np.quantile(length_m[pair[some]] / np.maximum(travel_s[some], 1), 0.6) if len(first) else np.nan
+    most_s = np.nan_to_num(length_m / np.maximum(usual_ms / 2, _SLOWEST_MS), nan=np.inf) + 2 * _RED_LIGHT_S[0]
     quick_s = np.full(len(pairs), np.nan)
     _judge(starts, pair, time[first], travel_s, least_s, most_s, np.empty(_BLOCK + 2 * _EITHER_SIDE), outcome)
     for start, end in pairwise(starts):
@@ -133,11 +137,12 @@ def _judge(
             block_end = block + 1
             while block_end < min(end, block + _BLOCK) and time[block_end] - time[block] < 300:
                 block_end += 1
-            count = 0
-            for other in range(max(first, block - _EITHER_SIDE), min(end, block_end + _EITHER_SIDE)):
+            count, since, until = 0, max(first, block - _EITHER_SIDE), min(end, block_end + _EITHER_SIDE)
+            for other in range(since, until):
                 if travel_s[other] > least:
                     window[count], count = travel_s[other], count + 1
-            low, high = least, most_s[pair[first]]
+            low, high = least, np.inf
+            most = most_s[pair[first]] if count < 5 or time[until - 1] - time[since] > _SPARSE_S else np.inf
             if count >= 3:
                 median = _median(window, count)
                 wait = min(max(2 * (window[3 * (count - 1) // 4] - median), _RED_LIGHT_S[0]), _RED_LIGHT_S[1])
@@ -148,6 +153,13 @@ def _judge(
                 low = least if least > 0 else median / 5
             for passage in range(block, block_end):
                 outcome[passage] = 1 if travel_s[passage] <= low else 2 if travel_s[passage] > high else 0
+                # Where a jam begins or ends, a vehicle is like those just after it, or just before.
+                for start in (passage - _ALIKE, passage + 1):
+                    if outcome[passage] == 2 and start >= first and start + _ALIKE <= end:
+                        for position in range(_ALIKE):
+                            window[position] = travel_s[start + position]
+                        outcome[passage] = 2 if travel_s[passage] > 1.25 * _median(window, _ALIKE) else 0
+                outcome[passage] = 2 if travel_s[passage] > most else outcome[passage]
             block = block_end
 
 
