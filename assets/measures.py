@@ -107,21 +107,24 @@ def turning_counts(
     return ((TURNING_COUNTS, rows) for part in parts for rows in part)
 
 
-@daily_asset(gtfs_realtime.TRANSIT_DELAYS, reach={"transit_reports": _UNTIL_TOMORROW})
+@daily_asset(gtfs_realtime.TRANSIT_DELAYS, reach={"transit_reports": _UNTIL_TOMORROW}, remembers=True)
 def transit_delays(
     transit_reports: Stored,
     transit_stop_times: Stored | None,
     transit_trips: Stored | None,
     transit_service_days: Stored | None,
+    previous: Stored | None,
     day: date,
     sql: Sql,
 ) -> Made:
+    from arterial.sources.transit_delays import transit_delays
+
     timetable = {
         "transit_stop_times": transit_stop_times,
         "transit_trips": transit_trips,
         "transit_service_days": transit_service_days,
     }
-    yield gtfs_realtime.TRANSIT_DELAYS, gtfs_realtime.transit_delays(transit_reports, day, sql, **timetable)
+    yield gtfs_realtime.TRANSIT_DELAYS, transit_delays(transit_reports, day, sql, previous=previous, **timetable)
 
 
 @daily_asset(signals.SIGNAL_CYCLES, reach={"signal_states": (-1, 0, 1)})

@@ -18,7 +18,9 @@ HEAD = 'name = "x"\ntimezone = "Europe/Copenhagen"\n'
 
 def bare(path):
     query = f"SET enable_progress_bar = false; COPY (FROM '{path}') TO '{path.with_suffix('.parquet')}'"
-    return min((python("-c", f"import duckdb; duckdb.execute({query!r})") for _ in range(2)), key=lambda cost: cost.wall_s)
+    return min(
+        (python("-c", f"import duckdb; duckdb.execute({query!r})") for _ in range(2)), key=lambda cost: cost.wall_s
+    )
 
 
 def detectors(city, copies=8):
@@ -26,7 +28,8 @@ def detectors(city, copies=8):
     city.mkdir()
     duckdb.execute(
         f"""SET enable_progress_bar = false; COPY (
-            SELECT REPORT_ID + 1000000 * range AS site_id, TIMESTAMP AS time, avgSpeed AS speed_kmh, vehicleCount AS vehicle_count
+            SELECT REPORT_ID + 1000000 * range AS site_id, TIMESTAMP AS time, avgSpeed AS speed_kmh,
+                vehicleCount AS vehicle_count
             FROM '{data.DATA}/aarhus-bluetooth/speeds-*.parquet', range({copies}) ORDER BY time, site_id
         ) TO '{city}/rows.csv'"""
     )
@@ -39,7 +42,9 @@ def plate_reads(city, vehicle_count=1_000_000, reads_each=10):
     city.mkdir()
     random = np.random.default_rng(0)
     write_lines(city / "roads.geojson", {f"{n}": line for n, line in enumerate(grid(SIZE).values())})
-    places(**{f"C{x * SIZE + y}": (x * BLOCK_M, y * BLOCK_M) for x in range(SIZE) for y in range(SIZE)}).to_csv(city / "cameras.csv", index=False)
+    places(**{f"C{x * SIZE + y}": (x * BLOCK_M, y * BLOCK_M) for x in range(SIZE) for y in range(SIZE)}).to_csv(
+        city / "cameras.csv", index=False
+    )
     shape = (vehicle_count, reads_each)
     start = random.integers(0, SIZE - reads_each, (2, vehicle_count, 1))
     camera = start[0] * SIZE + start[1] + np.cumsum(random.choice([1, SIZE], shape), axis=1)
@@ -53,7 +58,9 @@ def plate_reads(city, vehicle_count=1_000_000, reads_each=10):
     }
     csv.write_csv(pa.table(rows), city / "rows.csv", csv.WriteOptions(quoting_style="none"))
     roads = '[roads]\npath = "roads.geojson"\ndirection = "both"\n'
-    (city / "city.toml").write_text(f'{HEAD}{roads}[[plate_reads]]\npath = "rows.csv"\nsites = "cameras.csv"\nmax_silence_hours = 0\n')
+    (city / "city.toml").write_text(
+        f'{HEAD}{roads}[[plate_reads]]\npath = "rows.csv"\nsites = "cameras.csv"\nmax_silence_hours = 0\n'
+    )
     return city
 
 
@@ -67,7 +74,10 @@ def main():
             city = data.example(name, Path(scratch) / name)
             print(f"{name}: check {arterial('check', city)}; run {arterial('run', city)}")
         city = detectors(Path(scratch) / "detectors")
-        print("57 million detector rows:", against(arterial("run", city, "--until", "detector_readings"), bare(city / "rows.csv")))
+        print(
+            "57 million detector rows:",
+            against(arterial("run", city, "--until", "detector_readings"), bare(city / "rows.csv")),
+        )
 
         arterial("run", plate_reads(Path(scratch) / "warm-up", 1000), "--until", "camera_passages")
         city = plate_reads(Path(scratch) / "plates")

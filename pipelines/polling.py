@@ -5,19 +5,18 @@ import time
 from collections.abc import Iterator
 
 from arterial.city.settings import City
-from arterial.errors import InputError, SettingsError
+from arterial.errors import SettingsError
+from arterial.lake.store import digest
 from arterial.sources.polling import poll, polled_feeds
 
 
 def poll_due(city: City, last: dict[str, float]) -> Iterator[str]:
     """Yields what failed. `last` is when each feed was last tried, and is brought up to date."""
     for entry in polled_feeds(city):
-        if time.time() >= last.get(entry.path, 0) + entry.poll_s:
-            last[entry.path] = time.time()
-            try:
-                poll(city, entry)
-            except InputError as error:
-                yield str(error)
+        feed = digest(entry.path, entry.url)
+        if time.time() >= last.get(feed, 0) + entry.poll_s:
+            last[feed] = time.time()
+            yield from poll(city, entry)
 
 
 def keep_polling(city: City, *, once: bool) -> int:

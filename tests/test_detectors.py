@@ -107,3 +107,31 @@ def test_a_rolling_export_is_told_from_corrected_times_though_values_recur(town,
         d_csv=rows.assign(time=rows["time"] + pd.Timedelta(shift), vehicle_count=counts[int(not is_same_values)])
     ).built()
     assert town.one("SELECT count(*) FROM detector_readings") == total
+
+
+def test_a_file_for_each_measurement_gives_whole_rows(town):
+    settings = "".join(
+        f'[[detectors]]\npath = "{name}.csv"\nwide = "{name}"\n' for name in ("speed_kmh", "vehicle_count")
+    )
+    town.using(
+        settings,
+        roads=False,
+        speed_kmh_csv=f"time,A\n{MONDAY} 08:00,40\n",
+        vehicle_count_csv=f"time,A\n{MONDAY} 08:00,7\n",
+    ).built()
+    assert (town.sql("SELECT speed_kmh, sample_count FROM observed_speeds"), town.rejected()) == (
+        [(40, 7)],
+        {"repeat": 1},
+    )
+
+
+def test_a_failed_lane_leaves_no_volume_and_a_total_is_no_lane(town):
+    lanes = [("A", "1", np.arange(60)), ("A", "2", 50), ("B", "1", np.arange(60)), ("B", "Total", np.arange(60))]
+    rows = pd.concat(readings(site, count=60, lane=lane, vehicle_count=counts) for site, lane, counts in lanes)
+    town.using('[[detectors]]\npath = "d.csv"', roads=False, d_csv=rows).built()
+    assert town.sql("SELECT link_id, max(vehicle_count) FROM link_volumes GROUP BY 1") == [("B", 59)]
+
+
+def test_an_occupancy_given_as_a_share_is_noticed(town):
+    rows = readings("A", count=200, start=MONDAY, occupancy_pct=np.linspace(0, 0.4, 200))
+    assert '"fraction"' in town.using('[[detectors]]\npath = "d.csv"', roads=False, d_csv=rows).problems()[0]

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from arterial.city.entries import Files, WeatherFiles
 from arterial.errors import InputError
 from arterial.sources.detectors import DETECTORS
+from arterial.sources.plate_reads import PLATE_READS
 from arterial.sources.reading import members, values
 from arterial.sources.reading.rows import FileReader
 from arterial.sources.weather import WEATHER
@@ -178,3 +179,36 @@ def test_a_file_that_unpacks_too_far_is_refused(read, monkeypatch, name, pack):
 def test_start_needs_its_interval():
     with pytest.raises(ValueError, match="together"):
         Files(path="a", start=EIGHT)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "hours"),
+    [
+        ("date,time", ["2024-01-15,08:00-09:00", "2024-01-15,13:00-13:15"], [6, 11]),
+        ("time", ["2024-01-15 08:00~09:00"], [6]),
+        ("time", ["2024-01-15 08:00-09:00", "2024-01-15 13:00-09:00"], [17, 22]),
+        ("time", ["2024-01-15T08:00-09:00"], [17]),
+        ("time", ["2024/1/15 下午 1:05:00", "2024年1月15日8时"], [11, 6]),
+    ],
+)
+def test_a_range_of_times_is_not_a_zone(read, header, cells, hours):
+    assert [
+        at.hour for at in read(f"site_id,speed_kmh,{header}\n" + "".join(f"7,5,{cell}\n" for cell in cells), "time")
+    ] == hours
+
+
+def test_an_unquoted_decimal_comma_is_not_cut_off(read):
+    assert read(f"site_id,time,speed_kmh\n7,{EIGHT},45,7\n7,{FIVE_PAST},41,2\n", "problem") == ["malformed_row"] * 2
+
+
+def test_totals_and_row_numbers_in_a_wide_file_are_not_sites(read):
+    assert read(f"No,time,weekday,A,Total\n1,{EIGHT},1,5,5\n", "site_id", wide="vehicle_count") == ["A"]
+
+
+def test_a_plate_in_the_wrong_cell_is_never_kept_or_quoted(read):
+    text = f"camera_id,time,lane,plate,vehicle_class\nK1,{EIGHT},1,AB11AAA,car\nK1,{EIGHT},AB22BBB,car\n"
+    assert read(text, "lane", "problem", source=PLATE_READS) == [["1", None], [None, "malformed_row"]]
+    for headerless in ("K01,2024/1/15 8:05,京A12345\n", "north,noon,京A12345\n"):
+        with pytest.raises(InputError) as error:
+            read(headerless, source=PLATE_READS)
+        assert "12345" not in str(error.value)

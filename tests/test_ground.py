@@ -37,7 +37,9 @@ def test_areas_are_mended_and_the_smaller_keeps_what_two_share(town):
 
 def test_a_grid_gives_the_people_near_each_link(town):
     cells = places("cell_id", a=(0, 0), b=(300, 0), c=(1000, 1000)).assign(population=[10, 20, 400], jobs=[5, None, 1])
-    town.using('[[land_use]]\npath = "grid.csv"', grid_csv=cells).built()
+    town.using(
+        '[[land_use]]\npath = "grid*"', grid1_csv=cells.drop(columns="jobs"), grid2_csv=cells.drop(columns="population")
+    ).built()
     assert town.sql("SELECT population, jobs, schools FROM link_land_use WHERE link_id = 'a0-b0'") == [(30, 5, None)]
 
 
@@ -77,6 +79,13 @@ def test_slope_and_indices_around_links_without_poor_scenes(town):
         pytest.approx(0, abs=0.1),
         None,
     )
+
+
+def test_one_band_of_a_scene_is_not_taken_for_terrain(town):
+    for name in ("T35_B04_10m", "scene"):
+        write_raster(town.folder / f"{name}.tif", np.random.default_rng(0).integers(300, 3000, (1, 100, 100), "uint16"))
+    assert "one band of a scene" in town.using('[[rasters]]\npath = "T35*"').problems()[0]
+    assert "not_terrain" in town.using('[[rasters]]\npath = "scene.tif"').problems()[0]
 
 
 def test_a_real_scene_tells_the_sea_from_the_forest(town, real_data):

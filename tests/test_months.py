@@ -194,3 +194,36 @@ def test_app_trips(town):
     assert town.sql("SELECT length(user_id), kind, mode, origin_link_id, destination_link_id FROM app_trips") == [
         (16, "trip", "walk", "a0-b0", "a2-b2")
     ]
+
+
+def test_a_total_holds_back_only_its_own_day_and_deleting_its_file_mends_it(town):
+    rows = counts("2024-01-16")
+    total = rows.groupby(["mode", "time"], as_index=False)["boardings"].sum().assign(station_id="All")
+    town.using(COUNTS, r1_csv=counts(MONDAY), r2_csv=pd.concat([rows, total]))
+    assert "on 2024-01-16" in town.problems()[0]
+    assert list(by_day(town)) == [15]
+    (town.folder / "r2.csv").unlink()
+    assert list(by_day(town.built())) == [15]
+
+
+def test_a_stations_late_file_is_not_a_day_of_zeros(town):
+    rows = pd.concat([counts(MONDAY, "<1,000", 2), counts("2024-01-16", 1, 1)], ignore_index=True).drop(30)
+    town.using(COUNTS + 'absent = "zero"', **{f"r{name}_csv": own for name, own in rows.groupby("station_id")}).built()
+    assert town.sql(
+        "SELECT day(day), count(*), sum(boardings) FROM station_demand WHERE station_id = 'S1' GROUP BY 1"
+    ) == [(15, 24, 23 * 500)]
+
+
+@pytest.mark.parametrize(("first", "second"), [(1, 5), (5, 1)])
+def test_of_overlapping_files_of_cash_fares_the_fuller_counts(town, first, second):
+    head, tap = "mode,line,time,card_id\n", f"bus,4,{MONDAY} 08:01,CASH\n"
+    assert by_day(town.using(COUNTS, r1_csv=head + tap * first, r2_csv=head + tap * second).built()) == {15: 5}
+
+
+def test_carbon_monoxide_in_milligrams_is_noticed(town):
+    assert (
+        "mg/m3"
+        in town.using('[[air_quality]]\npath = "a.csv"', a_csv=f"station_id,time,co_ugm3\nA,{MONDAY},0.6\n").problems()[
+            0
+        ]
+    )

@@ -46,6 +46,9 @@ def test_dark_blurred_frozen_and_damaged_frames_are_rejected(town):
         ("frames/cam7_2024-01-15_080000.jpg", ("cam7", "2024-01-15 08:00:00")),
         ("frames/cam7/2024-01-15/0800.jpg", ("cam7", "2024-01-15 08:00:00")),
         ("frames/cam7/1705298400.png", ("cam7", "1705298400")),
+        ("frames/12/2024/01/15/080000.jpg", ("12", "2024-01-15 08:00:00")),
+        ("c9_2024-01-15T08:00:00+00:00.jpg", ("c9", "2024-01-15 08:00:00+00:00")),
+        ("1200000123_20240115_080000.jpg", ("1200000123", "2024-01-15 08:00:00")),
         ("frames/cam7/IMG_0042.jpg", ("cam7", "")),
     ],
 )
@@ -55,7 +58,7 @@ def test_a_frames_name_gives_its_camera_and_time(name, facts):
 
 def test_real_frames_are_all_fit_to_use(town, real_data):
     town.using(f'[[camera_images]]\npath = "{real_data}/cameras-london-jamcams/frames"', roads=False).built()
-    assert town.one("SELECT count(*) FROM camera_frames") == 20
+    assert town.sql("SELECT count(*), count(DISTINCT camera_id) FROM camera_frames") == [(20, 4)]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +66,11 @@ def test_real_frames_are_all_fit_to_use(town, real_data):
     [
         ("RT @amy: <b>Crash</b> on I-405 &amp; US-101 🚗 https://t.co/x #traffic", "Crash on I-405 & US-101 traffic"),
         ("Saw ABC-123 speeding, call (555) 123-4567 or me@example.org", "Saw speeding, call or"),
-        ("京A12345在\u200b长安街追尾[泪]，电话13812345678", "在长安街追尾 ,电话"),  # noqa: RUF001
+        ("京A12345在\u200b长安街追尾[泪]，电话13812345678", "在长安街追尾[泪],电话"),  # noqa: RUF001
+        ("+44 7700 900123, (51) 99999-1234, ab12 cde, 京a12345 x.com/amy/1 邮箱amy@qq.com", ", , , 邮箱"),
+        ("Accident @Main Street", "Accident @ Main Street"),
+        ("事故@长安街附近 //@小王:是", "事故 @ 长安街附近 是"),
+        ("BUS 142 ON OAK AVE 1200 BLOCK, 15.01.2024 1000 cars", "BUS 142 ON OAK AVE 1200 BLOCK, 15.01.2024 1000 cars"),
         ("Closed 2024-01-15 08:00, HWY 101", "Closed 2024-01-15 08:00, HWY 101"),
     ],
 )
@@ -134,3 +141,18 @@ def test_signal_cycles_from_states_across_midnight_or_as_reported(town):
         "b1-b2:r",
         "b1-c1:r",
     ]
+
+
+def test_a_notice_that_comes_every_few_hours_is_not_one_endless_repeat(town):
+    town.using(
+        '[[texts]]\npath = "t.csv"', roads=False, t_csv=pd.DataFrame({"time": times(6, "4h"), "text": "Bridge closed"})
+    ).built()
+    assert town.one("SELECT count(*) FROM texts") == 3
+
+
+def test_a_gap_in_a_log_of_every_second_makes_no_cycle(town):
+    states = pd.DataFrame(
+        {"signal_id": "S", "time": times(600, "s"), "state": np.tile(np.repeat(["red", "green"], 30), 10)}
+    )
+    town.using('[[signals]]\npath = "s.csv"', roads=False, s_csv=states.drop(range(100, 280))).built()
+    assert town.sql("SELECT DISTINCT cycle_s, green_s FROM signal_cycles") == [(60, 30)]

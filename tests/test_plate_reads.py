@@ -113,3 +113,18 @@ def test_real_passages_give_their_travel_times_with_no_map(town, real_data):
     ):
         assert found == pytest.approx(truth[first, second], rel=0.1)
     assert town.one("SELECT count(*) FROM camera_passages WHERE outcome = 'kept'") > 0.93 * len(trips)
+
+
+@pytest.mark.parametrize("corner", [(402, 3), (403, 11)])
+def test_a_camera_on_a_corner_invents_no_turn(town, corner):
+    cameras = places(A=(0, 0), B=corner, D=(1000, 0))
+    town.using(SETTINGS, reads_csv=reads(flow(5, ("A", 0), ("B", 40), ("D", 100))), cameras_csv=cameras).built()
+    assert town.sql(
+        "SELECT movement, vehicle_count FROM turning_counts WHERE 'b0-c0' = from_link_id OR 'c0-d0' = to_link_id"
+    ) == [("straight", 5)]
+
+
+def test_a_pair_that_only_a_few_take_and_all_by_a_detour_gives_no_speed(town):
+    journeys = flow(20, ("A", 0), ("B", 40)) + flow(3, ("B", 0), ("C", 500), name="LOST")
+    town.using(SETTINGS, reads_csv=reads(journeys), cameras_csv=CAMERAS).built()
+    assert town.sql("SELECT DISTINCT to_camera FROM camera_travel_times") == [("B",)]

@@ -16,6 +16,7 @@ WORKDAYS, EVERY_DAY = (1, 2, 3, 4, 5), (1, 2, 3, 4, 5, 6, 7)
         ("Mo-Fr 07:00-09:00,16:00-18:00", [Window(WORKDAYS, 420, 540), Window(WORKDAYS, 960, 1080)]),
         ("Mo-Fr 9:00-21:00, Sa 09:00-18:00", [Window(WORKDAYS, 540, 1260), Window((6,), 540, 1080)]),
         ("Mo-Fr 08:00-12:00; We 10:00-11:00", [Window((1, 2, 4, 5), 480, 720), Window((3,), 600, 660)]),
+        ("Mo-Fr 07:00-09:00;Mo-Fr 16:00-18:00", [Window(WORKDAYS, 420, 540), Window(WORKDAYS, 960, 1080)]),
         ("Sa-Mo 22:00-06:00", [Window((1, 6, 7), 1320, 1800)]),
         ("Mo-Fr 07:00-17:00; PH off", [Window(WORKDAYS, 420, 1020, on_holidays=False)]),
         ("Sa,Su,PH", [Window((6, 7), on_holidays=True)]),
@@ -50,7 +51,10 @@ def in_force(town, at):
 def test_rules_from_the_maps_tags(town):
     ways = {
         1: ([1, 2], {"maxspeed:forward:conditional": "20 mph @ (Mo-Fr 07:00-09:00; Sa 10:00-11:00); 40 @ wet"}),
-        2: ([2, 3], {"oneway:conditional": "yes @ (22:00-06:00)"}),
+        2: (
+            [2, 3],
+            {"oneway:conditional": "yes @ (22:00-06:00)", "hgv": "no", "hgv:conditional": "yes @ (06:00-10:00)"},
+        ),
         3: ([2, 4], {"oneway": "yes", "parking:right:restriction:conditional": "no_stopping @ (Dec-Jan Su)"}),
     }
     turn = (
@@ -65,12 +69,13 @@ def test_rules_from_the_maps_tags(town):
     assert town.sql(
         "SELECT DISTINCT speed_limit_kmh, condition FROM road_rules WHERE kind = 'speed_limit' ORDER BY 1"
     ) == [(32.2, None), (40, "wet")]
+    assert town.one("SELECT DISTINCT condition FROM road_rules WHERE vehicles = 'hgv'") == "except 06:00-10:00"
 
 
 def test_rules_from_the_users_table(town):
     rows = """kind;link_id;hours;plate_endings;starts_at;ends_at
         closure;a0-b0;;;2024-01-10;2024-01-15
-        plate_ban;b0-c0;Mo 07:00-20:00;1,6;;
+        plate_ban;b0-c0;Mo 07:00-20:00;1-3 or 6;;
         ban;nowhere;;;;
         ban;c0-d0;at rush hour;;;
         speed_limit;c0-d0;;;;
@@ -79,4 +84,4 @@ def test_rules_from_the_users_table(town):
     assert town.rejected() == {"unknown_road": 1, "unclear_hours": 1, "incomplete_rule": 1}
     assert in_force(town, "2024-01-15 19:00") == [("a0-b0", "closure"), ("b0-c0", "plate_ban")]
     assert in_force(town, "2024-01-16 08:00") == []
-    assert town.one("SELECT max(plate_endings) FROM road_rules") == "16"
+    assert town.one("SELECT max(plate_endings) FROM road_rules") == "1236"

@@ -108,3 +108,14 @@ def test_check_says_what_is_wrong(town, cli, settings, status, advice):
         "check", town.using(settings, roads=False, w_csv=f"station_id,time,t\nA,{MONDAY},3\n", deep_csv=deep).folder
     )
     assert (result.exit_code, advice in " ".join(result.output.split())) == (status, True), result.output
+
+
+def test_a_unit_that_is_not_understood_is_asked_about(town, cli):
+    weather, parking = (
+        f"站号,时间,气温(℃),能见度(公里)\nA,{MONDAY} 08:00,3,12\n",
+        f"car park,time,Occupancy (%),capacity\nP,{MONDAY} 08:00,73,800\n",
+    )
+    settings, text = initialised(town.write(w_csv=weather, p_csv=parking), cli)
+    assert settings["weather"][0]["columns"]["visibility_m"] == {"name": "能见度(公里)", "unit": "km"}
+    assert "occupied_spaces" not in settings["parking"][0]["columns"]
+    assert 'TO DO: "Occupancy (%)"' in text

@@ -237,3 +237,58 @@ def test_real_feeds(town, real_data):
         (True, True)
     ]
     assert town.one("SELECT count(*) FROM bike_reports") == 6
+
+
+def test_past_delays_outlive_their_timetable(town):
+    late = message(EIGHT + 300, update({"stop_id": "7", "arrival": {"time": EIGHT + 600}}))
+    town.using(GTFS + '[[gtfs_realtime]]\npath = "*.pb"', roads=False, a_zip=feed(), a_pb=late).built()
+    town.write(a_zip=feed(calendar=FEED["calendar.txt"].replace("20240101", "20240201"))).built()
+    assert town.sql("SELECT stop_sequence, delay_s FROM transit_delays") == [(10, 120)]
+
+
+def test_each_call_of_a_loop_that_runs_by_frequency_has_one_delay(town):
+    loop = feed(
+        stop_times=f"{CALLS}t,1,7,1:00:00,\nt,2,NA,1:10:00,\nt,3,7,1:20:00,\n",
+        frequencies="trip_id,start_time,end_time,headway_secs\nt,8:00:00,8:00:00,600\n",
+    )
+    first, last = ({"stop_id": "7", "arrival": {"time": EIGHT + at}} for at in (60, 1290))
+    files = {
+        "a_pb": message(EIGHT, update(first, last)),
+        "b_pb": message(EIGHT + 900, update(last | {"stop_sequence": 3})),
+    }
+    town.using(GTFS + '[[gtfs_realtime]]\npath = "*.pb"', roads=False, a_zip=loop, **files).built()
+    assert town.sql("SELECT stop_sequence, delay_s FROM transit_delays ORDER BY 1") == [(1, 60), (3, 90)]
+
+
+def test_a_date_that_does_not_exist_is_not_read_as_no_end(town):
+    calendar = FEED["calendar.txt"] + "other,1,1,1,1,1,1,1,20240101,20240631\n"
+    assert town.using(GTFS, roads=False, a_zip=feed(calendar=calendar)).built().rejected() == {"no_such_date": 1}
+
+
+def test_feeds_share_a_folder_and_one_that_fails_costs_no_other(town, server, cli):
+    listing = [
+        {"name": name, "url": f"/{name}"} for name in ("station_information", "station_status", "free_bike_status")
+    ]
+    server.pages = {
+        "/gbfs": document(EIGHT, feeds=listing),
+        "/station_status": document(EIGHT, stations=[{"station_id": "1"}]),
+    }
+    server.pages |= {f"/{trip}": message(EIGHT, update(trip_id=trip)) for trip in "ab"}
+    entries = (("gbfs", "gbfs"), ("gtfs_realtime", "a"), ("gtfs_realtime", "b"))
+    town.using(
+        "".join(
+            f'[[{source}]]\npath = "{source}"\nurl = "{server.url}/{page}"\nheaders.X-Key = "secret"\n'
+            for source, page in entries
+        ),
+        roads=False,
+    )
+    for station in "12":
+        server.pages["/station_information"] = document(EIGHT, stations=[{"station_id": station, "capacity": 5}])
+        assert (
+            "free_bike_status for gbfs could not be fetched: its server answered 403"
+            in cli("poll", town.folder, "--once").stderr
+        )
+    assert [
+        town.built().one(f"SELECT count(*) FROM {table}")
+        for table in ("transit_reports", "bike_reports", "bike_stations")
+    ] == [2, 1, 2]

@@ -253,7 +253,7 @@ class Builder:
         if (
             file
             and self.lake.holds(file)
-            and all(fingerprint[part] == record.fingerprint.get(part) for part in lasting)
+            and (step.remembers or all(fingerprint[part] == record.fingerprint.get(part) for part in lasting))
         ):
             return self.lake.stored(step.tables[0], file)
         return None

@@ -48,7 +48,11 @@ class Window(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def windows(text: str) -> tuple[Window, ...] | None:
-    """None if it is not understood. After a semicolon, a rule replaces earlier ones on the days that it names."""
+    """None if it is not understood.
+
+    After a semicolon, a rule replaces earlier ones on the days that it names, unless it would
+    replace all of them: nobody writes a rule in order to undo it.
+    """
     text = unicodedata.normalize("NFKC", text[:1000]).lower()
     for word, meaning in _WORDS.items():
         text = text.replace(word, meaning)
@@ -63,7 +67,9 @@ def windows(text: str) -> tuple[Window, ...] | None:
             new = None
         if not rule or new is None or (rule["off"] and (rule["times"] or rule["dates"])):
             return None
-        if rule["days"] and (joint == ";" or rule["off"]):
+        if rule["days"] and (
+            rule["off"] or (joint == ";" and not any(old.weekdays == new[0].weekdays for old in found))
+        ):
             replaced, holidays = set(new[0].weekdays), False if new[0].on_holidays else None
             found = [
                 old._replace(

@@ -61,53 +61,46 @@ def conditions(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _way_rules(found: tags.Tags) -> Iterator[tuple[tuple[str, ...], Found]]:
+    """Where a conditional tag lifts a standing rule, that is the rule's condition."""
     for key, text in found.items():
         parts = key.split(":")
-        is_timed, sides = (
-            parts[-1] == "conditional",
-            tuple({"forward", "backward"}.intersection(parts)) or ("forward", "backward"),
+        sides = tuple({"forward", "backward"}.intersection(parts)) or ("forward", "backward")
+        is_timed = parts[-1] == "conditional"
+        for value, when in conditions(text) if is_timed else [(text, "")]:
+            if key.startswith("oneway:") and is_timed and len(parts) == 2 and value in ("yes", "-1"):
+                yield ("backward" if value == "yes" else "forward",), {"kind": "ban", "when": when}
+            elif rule := _rule(key, value):
+                if "kerb" in rule and not is_timed:
+                    intervals = (f"{key}:time_interval", f"parking:condition:{rule['kerb']}:time_interval")
+                    is_shared = found.get(f"parking:condition:{rule['kerb']}", value) == value or "maxstay" in key
+                    when = found.get(intervals[0]) or found.get(intervals[1], "") * is_shared
+                lifted = [
+                    other
+                    for value, other in conditions(found.get(f"{key}:conditional", ""))
+                    if _rule(key, value) != rule
+                ]
+                yield sides, rule | {"when": when, "unless": " or ".join(lifted)}
+
+
+def _rule(key: str, value: str) -> Found | None:
+    is_timed = key.endswith(":conditional")
+    about = [part for part in key.split(":") if part not in ("forward", "backward", "conditional")]
+    if parking := _PARKING_KEY.fullmatch(key):
+        kinds = {"fee": "paid_parking" * (value == "yes"), "maxstay": "limited_parking" * (value not in ("no", "none"))}
+        kind = kinds.get(parking[2], _PARKING.get(value))
+        return {"kind": kind, "kerb": parking[1]} if kind else None
+    if about[:1] == ["maxspeed"] and (is_timed or len(about) == 2) and all(part in _VEHICLES for part in about[1:]):
+        limit = tags.speed_limit_kmh(value)
+        return (
+            {"kind": "speed_limit", "speed_limit_kmh": limit, "vehicles": _VEHICLES.get(about[-1])} if limit else None
         )
-        about = [part for part in parts if part not in ("forward", "backward", "conditional")]
-        values = list(conditions(text)) if is_timed else [(text, "")]
-        if parking := _PARKING_KEY.fullmatch(key):
-            for value, when in values:
-                kind = "limited_parking" if parking[2] == "maxstay" and value not in ("no", "none") else None
-                kind = (
-                    kind or ("paid_parking" if value == "yes" else None)
-                    if parking[2] in ("fee", "maxstay")
-                    else _PARKING.get(value)
-                )
-                when = when or found.get(f"parking:condition:{parking[1]}:time_interval", "") * ("condition" in parts)
-                if kind:
-                    yield sides, {"kind": kind, "kerb": parking[1], "when": when}
-        elif about[0] == "maxspeed" and (is_timed or len(about) == 2) and all(part in _VEHICLES for part in about[1:]):
-            for value, when in values:
-                if limit := tags.speed_limit_kmh(value):
-                    yield (
-                        sides,
-                        {
-                            "kind": "speed_limit",
-                            "speed_limit_kmh": limit,
-                            "when": when,
-                            "vehicles": _VEHICLES.get(about[-1]),
-                        },
-                    )
-        elif len(about) == 1 and about[0] in _VEHICLES and (is_timed or _VEHICLES[about[0]]):
-            for value, when in values:
-                access = tags.access({"access": value}, open_by_default=True)
-                if access != "public":
-                    kind = (
-                        "no_through"
-                        if access == "destination"
-                        else "closure"
-                        if about[0] in ("access", "vehicle")
-                        else "ban"
-                    )
-                    yield sides, {"kind": kind, "when": when, "vehicles": _VEHICLES[about[0]]}
-        elif about == ["oneway"] and is_timed:
-            for value, when in values:
-                if value in ("yes", "-1"):
-                    yield ("backward" if value == "yes" else "forward",), {"kind": "ban", "when": when}
+    if len(about) == 1 and about[0] in _VEHICLES and (is_timed or _VEHICLES[about[0]]):
+        closed = "closure" if about[0] in ("access", "vehicle") else "ban"
+        kind = {"destination": "no_through", "public": None}.get(
+            tags.access({"access": value}, open_by_default=True) or "", closed
+        )
+        return {"kind": kind, "vehicles": _VEHICLES[about[0]]} if kind else None
+    return None
 
 
 def _timed_turns(found: dict[str, str], members: list[tuple[str, str, int]], network: Network) -> Iterator[Found]:

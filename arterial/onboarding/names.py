@@ -12,6 +12,17 @@ from arterial.city.units import UNITS, conversion, units_for
 _USUAL = tomllib.loads(files(__package__).joinpath("usual_names.toml").read_text("utf-8"))
 _UNITS = {name.lower().replace("/", ""): name for name in UNITS}
 _UNITS |= {"kph": "km/h", "mps": "m/s", "kt": "knots", "in": "inches", "mi": "miles", "mb": "hPa", "μgm3": "ug/m3"}
+_UNITS |= {
+    "公里": "km",
+    "千米": "km",
+    "米": "m",
+    "毫米": "mm",
+    "百帕": "hPa",
+    "米秒": "m/s",
+    "公里小时": "km/h",
+    "度": "C",
+}
+UNCLEAR = "?"  # a unit in brackets that does not fit the column
 
 
 def bare(name: str) -> str:
@@ -33,15 +44,17 @@ def recognise(names: Iterable[str], wanted: Iterable[str]) -> dict[str, tuple[st
         ]
         if fits:
             _, name, unit = min(fits, key=lambda fit: fit[0])
-            found[column] = name, unit if unit and conversion(unit, column) != (1, 0) else None
+            found[column] = name, unit if unit == UNCLEAR or (unit and conversion(unit, column) != (1, 0)) else None
             left.remove(name)
     return found
 
 
 def _without_unit(name: str, column: str) -> tuple[str, str | None]:
     """As in `speed_mph` or `Speed (mph)`."""
-    if parts := re.fullmatch(r"(.+?)(?:[(\[](.*)[)\]]|_([^_]+))", column_key(name)):
-        unit = _UNITS.get(re.sub(r"[\W_]+", "", parts[2] or parts[3] or ""))
+    if parts := re.fullmatch(r"(.+?)(?:[(\[](.*)[)\]]|_([^_(\[]+))", column_key(name)):
+        unit = _UNITS.get(re.sub(r"[^\w%]+|_", "", parts[2] or parts[3] or ""))
         if unit in units_for(column):
             return bare(parts[1]), unit
+        if parts[2] and (units_for(column) or "%" in parts[2]):
+            return bare(name), UNCLEAR
     return bare(name), None

@@ -18,7 +18,7 @@ from arterial.errors import SettingsError
 from arterial.lake.catalogue import WAREHOUSE
 from arterial.onboarding.drafts import ASK, Draft, toml
 from arterial.onboarding.formats import draft_format
-from arterial.onboarding.names import recognise
+from arterial.onboarding.names import UNCLEAR, recognise
 from arterial.onboarding.tables import column_settings, draft_table, peek_any, place_of
 from arterial.progress import with_progress
 from arterial.sources.declaration import Source
@@ -193,6 +193,7 @@ def _attach_sites(
                         if sites
                         else {}
                     )
+                    found = {name: origin for name, origin in found.items() if origin[1] != UNCLEAR}
                     if found.keys() & {"lon", "link_id", "capacity"}:
                         fits.append((shared, column == next(iter(found)), name, found, options, cells))
         if fits:
@@ -230,6 +231,15 @@ def _text(folder: Path, drafts: list[Draft], unknown: list[str]) -> str:
     for draft in sorted(drafts, key=lambda draft: (draft.source != "roads", draft.source)):
         for own in filter(None, (draft, draft.sites)):
             own.questions += [_DATUM] * (own.has_places and zone in CHINAS_TIME)
+        bare_units = [
+            name
+            for name in sorted(draft.found)
+            if name.endswith(("_kmh", "_c", "_mm", "_ms")) and isinstance(draft.columns.get(name), str)
+        ]
+        if bare_units and zone and zone.startswith(("America/", "US/", "Europe/London")):
+            draft.questions.append(
+                (f"if {', '.join(bare_units)} is not metric, give its `unit` below: mph, F or inches.", "")
+            )
         lines += ["", draft.text()]
     if unknown:
         lines += ["", "# Not recognised:", *(f"#   {toml(name)}" for name in unknown[:50])]

@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from arterial.city.entries import Files
+from arterial.city.units import units_for
 from arterial.errors import InputError
 from arterial.onboarding.drafts import Draft, toml
-from arterial.onboarding.names import bare, recognise
+from arterial.onboarding.names import UNCLEAR, bare, recognise
 from arterial.sources.declaration import Source
 from arterial.sources.reading import values
 from arterial.sources.reading.columns import is_data_row
@@ -224,6 +225,13 @@ def _draft(
 ) -> Draft:
     draft = Draft(source.name, columns=column_settings(found), has_places=any(lon in found for lon, _ in source.places))
     draft.found = set(found)
+    for unclear in (name for name, (_, unit) in found.items() if unit == UNCLEAR):
+        origin = draft.columns.pop(unclear) | {"unit": "..."}
+        advice = (
+            f"its unit is not one of {', '.join(units_for(unclear)) or 'this column'}. "
+            f"If it can be read as `{unclear}`, add this to `columns`."
+        )
+        draft.questions.append((f"{toml(origin['name'])}: {advice}", f"{unclear} = {toml(origin)}"))
     if time and time != ["time"]:
         draft.columns = {"time": time if time[1:] else time[0]} | draft.columns
     if time:
@@ -283,7 +291,7 @@ def column_settings(found: Mapping[str, tuple[str, str | None]]) -> dict[str, An
     return {
         column: {"name": name, "unit": unit} if unit else name
         for column, (name, unit) in found.items()
-        if unit or name != column
+        if (unit or name != column)
     }
 
 

@@ -1,5 +1,6 @@
 """Air-quality stations."""
 
+from collections import Counter
 from datetime import date
 
 import numpy as np
@@ -66,6 +67,7 @@ class AirCleaner(StationCleaner):
 
     def __init__(self, city: City, roads: None = None) -> None:
         super().__init__(city)
+        self._carbon_monoxide: list[float] = []
         text = "Its PM10 is under half its PM2.5, which is a part of it."
         self.rules = [
             *self.rules,
@@ -75,9 +77,16 @@ class AirCleaner(StationCleaner):
         ]
 
     def measure(self, rows: pa.Table) -> dict[str, pa.Array]:
+        self._carbon_monoxide += rows["co_ugm3"].drop_null()[:1000].to_pylist()
         fine, coarse = numbers_of(rows, "pm25_ugm3"), numbers_of(rows, "pm10_ugm3")
         excess = np.where(fine <= 2000, fine - 2 * coarse - _FLOOR_UGM3, np.nan)
         return super().measure(rows) | {"pm25_excess": pa.array(excess, from_pandas=True)}
+
+    def breach(self, rejected: Counter[str], row_count: int) -> str | None:
+        """Even the air over an ocean has 50 micrograms."""
+        if self._carbon_monoxide and 0 < np.median(self._carbon_monoxide) < 20:
+            return 'its carbon monoxide is too low to be micrograms. Set co_ugm3 = { unit = "mg/m3" } in `columns`.'
+        return None
 
     def may_rest(self, name: str, value: Array) -> Mask:
         """In clean air an instrument reads its detection limit."""

@@ -58,6 +58,7 @@ APP_TRIPS = Source(
         ),
     ),
     series=("user_id",),
+    may_be_anonymous=True,
     clean_name="app_trips",
     period="month",
     refine=_worded,
@@ -94,7 +95,8 @@ class AppTripCleaner(Cleaner):
         (lon, lat), (end_lon, end_lat) = ((numbers_of(rows, name) for name in place) for place in self.source.places)
         start, end = box.faults(lon, lat), box.faults(end_lon, end_lat)
         metres = np.hypot((end_lon - lon) * np.cos(np.radians(lat)), end_lat - lat) * METRES_PER_DEGREE
-        faults = {name: start[name] & end[name] for name in start} | {"repeat": self.repeats(rows)["repeat"]}
+        faults = {"swapped": start["swapped"] | end["swapped"], "off_map": start["off_map"] & end["off_map"]}
+        faults |= {"repeat": self.repeats(rows)["repeat"]}
         faults["off_map"] |= ((lon == 0) & (lat == 0)) | ((end_lon == 0) & (end_lat == 0))
         took_s = seconds(rows["ended_at"]) - seconds(rows["time"])
         faults["impossible_trip"] = (took_s < 0) | (metres * 3.6 > _MAX_KMH * (took_s + 60))

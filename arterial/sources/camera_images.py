@@ -14,6 +14,7 @@ import pyarrow as pa
 from arterial.arrays import Array, as_before, first_true
 from arterial.city.entries import Files
 from arterial.city.settings import City
+from arterial.errors import InputError
 from arterial.quality.rules import FAULT, READ, Rule, Test
 from arterial.sources.cleaning import REPEAT, Cleaner
 from arterial.sources.declaration import Cells, Source
@@ -29,26 +30,28 @@ IMAGES = (".jpg", ".jpeg", ".png", ".webp")
 MAX_PIXELS, MAX_BYTES = 80_000_000, 100_000_000
 _WIDTH = 352  # at which sharpness is judged, so that it means the same for every camera
 _CAMERA = Column("camera_id", "VARCHAR", "The camera.")
-_IN_NAME = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)[-_]?(\d\d)[-_]?(\d\d)[-_T "
-    r"/]?(\d\d)[-_:.]?(\d\d)(?:[-_:.]?(\d\d)(?:\.?\d+)?)?(Z?)|(?<!\d)(1\d{9}(?:\d{3})?)(?!\d)"
+_WRITTEN = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)[-_/]?(0[1-9]|1[0-2])[-_/]?([0-3]\d)[-_T /]?([0-2]\d)[-_:./]?([0-5]\d)"
+    r"(?:[-_:.]?([0-5]\d)(?:\.?\d{3,6}(?!\d))?)?(Z|\+\d\d:?\d\d|-\d\d:\d\d)?(?!\d)"
 )
+_UNIX = re.compile(r"(?<!\d)1\d{9}(?:\d{3})?(?!\d)")
+_DATE_FOLDERS = re.compile(r"(^|/)(19|20)\d\d[-_/]?\d\d[-_/]?\d\d(/\d\d)?(?=/|$)")
 _TAKEN_AT, _EXIF_BLOCK = 0x9003, 0x8769
 
 
 def name_facts(name: str) -> tuple[str, str]:
     """The camera is what a file's name holds beside a time, or else the nearest folder that is not a date."""
     path = PurePosixPath(name)
-    found = _IN_NAME.search(path.stem) or _IN_NAME.search(f"{path.parent.name}/{path.stem}")
-    time = (found and (found[8] or "{}-{}-{} {}:{}:{}{}".format(*found.groups("00")[:7]))) or ""
-    rest = _IN_NAME.sub("", path.stem).strip("-_. ") if _IN_NAME.search(path.stem) else ""
-    folders = [
-        part
-        for part in reversed(path.parent.parts)
-        if not re.fullmatch(r"(19|20)\d\d([-_]?\d\d){0,3}|\d\d", part) and ending(part) not in ARCHIVES
-    ]
-    is_generic = rest.lower() in ("", "img", "image", "frame", "snap", "snapshot")
-    return (folders[0] if folders else "camera") if is_generic else rest, time
+    text, time, camera = path.stem, "", ""
+    if found := _WRITTEN.search(text) or _WRITTEN.search(text := f"{path.parent}/{path.stem}"):
+        time = "{}-{}-{} {}:{}:{}".format(*found.groups("00")) + (found[7] or "")
+    elif found := _UNIX.search(text := path.stem):
+        time = found[0]
+    if found:
+        rest = f"{text[: found.start()]}_{text[found.end() :]}".rpartition("/")[2]
+        camera = re.sub(r"(?i)(^|[-_])(f|frame|img|image|snap|snapshot)[-_]?\d*$", "", rest.strip("-_. "))
+    folders = PurePosixPath(_DATE_FOLDERS.sub("", str(path.parent))).parts
+    return camera or next((part.partition(".zip")[0] for part in reversed(folders)), "camera"), time
 
 
 def _measure_frame(stream: IO[bytes], name: str) -> Iterator[pa.Table]:
@@ -102,6 +105,8 @@ def sharpness(pixels: Array) -> float:
 
 
 def _flag_damage(cells: Cells, options: Files) -> Cells:
+    if cells["picture"][0].as_py() and not cells["time"][0].as_py():
+        raise InputError("neither its name nor its EXIF data has a time. Name it as in cam7_2024-01-15_080000.jpg.")
     return cells | {"problem": first_true({"damaged": np.array([not text for text in cells["picture"].to_pylist()])})}
 
 

@@ -30,7 +30,7 @@ _READING_RULES = (
     Rule("excluded", "The `where` setting leaves it out.", READ, counts_toward_breach=False),
     Rule(
         "malformed_row",
-        "It has more cells than the header has names, or is not JSON.",
+        "Its cells do not fit the header, or it is not JSON.",
         READ,
         "Check `separator`, and the quoting.",
     ),
@@ -48,7 +48,9 @@ _TIME_RULES = (
     ),
 )
 _EMPTY = Rule("empty", "It holds no measurement.", Test("measured", "value"), counts_toward_breach=False)
-REPEAT = Rule("repeat", "Another row says the same.", FAULT, counts_toward_breach=False)
+REPEAT = Rule(
+    "repeat", "Another row says the same, or has been given its measurements.", FAULT, counts_toward_breach=False
+)
 
 
 def conflict(remedy: str = "") -> Rule:
@@ -62,10 +64,12 @@ class Cleaner:
     table: Table
     uses_roads: ClassVar[bool] = False
     keeps_empty_rows: ClassVar[bool] = False
+    completes: ClassVar[tuple[str, ...]] = ()  # the columns that go with the measurements
     rules: Sequence[Rule] = (REPEAT, conflict())
 
     def __init__(self, city: City, roads: "Network | None" = None) -> None:
         self.city, self.roads = city, roads
+        self.suspects: set[tuple[date, str]] = set()  # the days and files that a `breach` lies in, if not all
         self.columns: Sequence[Column] = self.source.columns  # with any bounds that depend on settings
 
     @staticmethod
@@ -95,10 +99,24 @@ class Cleaner:
         lon, lat = (numbers_of(rows, prefix + name) for name in ("lon", "lat"))
         return pa.array(nearest_link_ids(self.roads, lon, lat, within_m, heading_deg), pa.string())
 
+    def completed(self, rows: pa.Table) -> pa.Table:
+        """Rows with one id and time may each hold some of its measurements, as with a file for each.
+
+        All get them all.
+        """
+        names = [name for name in (*self.source.measures, *self.completes) if 0 < rows[name].null_count < len(rows)]
+        if not (names and self.source.keys and (is_rival := as_before(rows, [*self.source.keys, "problem"])).any()):
+            return rows
+        group, filled = np.cumsum(~is_rival), {}
+        for name in names:
+            known, giver = np.flatnonzero(rows[name].is_valid())[::-1], np.full(group[-1] + 1, -1)
+            giver[group[known]] = known
+            filled[name] = pc.coalesce(rows[name], rows[name].take(pa.array(giver[group], mask=giver[group] < 0)))
+        return with_columns(rows, **filled)
+
     def repeats(self, rows: pa.Table) -> dict[str, Mask]:
         """Of rows with one id and time, the first stays: the one with the lowest values, and fewest gaps."""
-        source = self.source
-        keys = [*source.series, *source.parts, *(["time"] if source.period else [])]
+        source, keys = self.source, self.source.keys
         is_rival = as_before(rows, [*keys, "problem"])
         others = [column.name for column in source.columns if column.name not in keys]
         is_repeat = is_rival & as_before(rows, others) if is_rival.any() else is_rival
@@ -122,7 +140,7 @@ def clean_period(cleaner: Cleaner, raw: Stored | None, start: date, sql: Sql, va
 
 def sort_order(source: Source) -> str:
     """The values come before the file, so which of two rival rows is kept does not depend on the files' names."""
-    keys = [*source.series, *source.parts, *(["time"] if source.period else [])]
+    keys = source.keys
     others = [column.name for column in source.columns if column.name not in keys]
     return ", ".join(f'"{name}"' for name in (*keys, "problem", *others, "file", "row_number", "item"))
 
@@ -134,6 +152,7 @@ def judge(
     source, rules = cleaner.source, rules_of(cleaner)
     ledger = Ledger(source.name, rules)
     for rows in whole_groups(chunks, source.series):
+        rows = cleaner.completed(rows)
         judged = rows = with_columns(rows, **cleaner.measure(rows))
         for name, choice in (("series", source.series), ("measured", source.measures)):
             if choice:
@@ -160,7 +179,7 @@ def judge(
         if len(kept):
             yield cleaner.table, with_columns(kept, **cleaner.derive(kept))
     yield from ledger.accounts()
-    return ledger.verdict(cleaner.breach, cleaner.city.cleaning.max_rejected_share)
+    return ledger.verdict(cleaner.breach, cleaner.suspects, cleaner.city.cleaning.max_rejected_share)
 
 
 def rules_of(cleaner: Cleaner) -> list[Rule]:
@@ -168,7 +187,11 @@ def rules_of(cleaner: Cleaner) -> list[Rule]:
     source = cleaner.source
     rules = [*_READING_RULES, *(_TIME_RULES if source.period else ())]
     rules += [rule for rule in cleaner.rules if rule.test == READ]
-    if source.series and not any(column.required and column.name in source.series for column in source.columns):
+    if (
+        source.series
+        and not source.may_be_anonymous
+        and not any(column.required and column.name in source.series for column in source.columns)
+    ):
         rules.append(
             Rule(f"missing_{source.series[0]}", f"It has no {' or '.join(source.series)}.", Test("series", "value"))
         )

@@ -43,7 +43,7 @@ CRASHES = Source(
         label("severity", "Its worst outcome.", "damage", "injury", "fatal"),
     ),
     series=(),
-    parts=("crash_id", "lon", "lat"),
+    parts=("crash_id",),
     clean_name="crashes",
     period="month",
     refine=_worded,
@@ -62,7 +62,7 @@ CRASH_LINKS = Table(
         Column("distance_m", "DOUBLE", "From the crash to the junction or road."),
         DAY,
     ),
-    key=("crash_id", "link_id"),
+    key=("crash_id", "day", "link_id"),
 )
 
 
@@ -74,7 +74,7 @@ class CrashCleaner(Cleaner):
         *PLACE_RULES,
         Rule(
             "repeat",
-            "Another row has its id, time and place. The worst outcome stays.",
+            "Another row has its time, and its id or place. The worst outcome stays.",
             FAULT,
             counts_toward_breach=False,
         ),
@@ -85,9 +85,10 @@ class CrashCleaner(Cleaner):
 
         Without ids, only a time of day shows that rows are one crash.
         """
-        is_same = as_before(rows, ["crash_id", "lon", "lat", "time", "problem"])
+        has_id = np.asarray(rows["crash_id"].is_valid())
+        is_same = as_before(rows, ["crash_id", "time", "problem"]) & (has_id | as_before(rows, ["lon", "lat"]))
         clock = pc.local_timestamp(rows["time"].cast(pa.timestamp("us", self.city.timezone)))
-        is_dated_only = (seconds(clock) % 86_400 == 0) & np.asarray(rows["crash_id"].is_null())
+        is_dated_only = (seconds(clock) % 86_400 == 0) & ~has_id
         crash = np.cumsum(~is_same | (is_dated_only & as_before(rows, ["file"])))
         harm = pc.index_in(rows["severity"], pa.array(["damage", "injury", "fatal"])).fill_null(-1).to_numpy()
         order, is_repeat = np.lexsort((-harm, crash)), np.ones(len(rows), bool)

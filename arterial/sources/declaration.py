@@ -32,6 +32,7 @@ class Source:
     clean_name: str  # of its clean table, and of the asset that makes it
     period: Period | None = "day"  # None if its rows have no time
     parts: tuple[str, ...] = ()  # further columns that tell one series from another, such as a lane
+    may_be_anonymous: bool = False  # rows need not have a series
     measures: tuple[str, ...] = ()
     stamps: tuple[str, ...] = ()
     # Changes the cells before they are typed or hashed. It may name the rule that each row breaks, as `problem`.
@@ -69,6 +70,10 @@ class Source:
                 )
         if self.sites:
             self.sites.check_settings(city)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [*self.series, *self.parts, *(["time"] if self.period else [])]
 
     @cached_property
     def places(self) -> list[tuple[str, str]]:

@@ -1,16 +1,19 @@
 """Loops, radars and Bluetooth sections: speeds and counts at fixed sites."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from arterial.arrays import first_true, numbers_of, unchanged_hours, usual_step_s
+from arterial.arrays import Mask, as_before, first_true, numbers_of, seconds, unchanged_hours, usual_step_s
 from arterial.city.settings import City
-from arterial.quality.rules import Rule, Test
+from arterial.quality.rules import FAULT, Rule, Test
 from arterial.sources.cleaning import REPEAT, Cleaner, conflict
 from arterial.sources.declaration import Source
+from arterial.sources.reading.values import TOTALS
 from arterial.sources.sites import HEADING, declare_sites
 from arterial.tables.columns import LAT, LON, TIME
 from arterial.tables.declaration import Column, label, measure
@@ -60,12 +63,14 @@ class DetectorCleaner(Cleaner):
 
     def __init__(self, city: City, roads: "Network | None" = None) -> None:
         super().__init__(city, roads)
+        self._occupancy: list[pa.Table] = []
         limits, state = city.cleaning, Test("state", "null")
         self.columns = [
             replace(c, bounds=(0, limits.max_speed_kmh)) if c.name == "speed_kmh" else c for c in self.columns
         ]
         self.rules = (
             REPEAT,
+            Rule("total", "Its lane is the total of the site's others.", FAULT, counts_toward_breach=False),
             conflict(
                 "If the rows are lanes, directions or classes, name that column as `lane`, or add it to `site_id`."
             ),
@@ -96,6 +101,7 @@ class DetectorCleaner(Cleaner):
         hours = unchanged_hours(rows, ["site_id", "lane"], _MEASURES, is_own & has_value)
         interval_s = np.full(len(rows), np.nan)
         interval_s[is_own] = usual_step_s(rows.select(["site_id", "lane", "time"]).filter(is_own), ["site_id", "lane"])
+        self._occupancy += [rows.select(["occupancy_pct", "time"]).drop_null()[:100_000]] * (not self._occupancy)
         is_quiet = (count == 0) | ((count <= 3) & np.asarray(rows["speed_kmh"].is_null()))
         states = {
             "stale_speed": (count == 0) & np.asarray(rows["speed_kmh"].is_valid()),
@@ -103,7 +109,25 @@ class DetectorCleaner(Cleaner):
             "impossible_flow": count * 3600 > MAX_FLOW_VPH * np.maximum(interval_s, 60),
         }
         return {
-            "fault": first_true(repeats),
+            "fault": first_true(repeats | {"total": _is_total(rows)}),
             "state": first_true(states),
             "interval_s": pa.array(interval_s, from_pandas=True),
         }
+
+    def breach(self, rejected: Counter[str], row_count: int) -> str | None:
+        for rows in (rows for rows in self._occupancy if len(rows) >= 24):
+            occupancy = numbers_of(rows, "occupancy_pct")
+            if np.ptp(seconds(rows["time"])) > 12 * 3600 and (occupancy <= 1).all() and len(set(occupancy)) > 10:
+                return (
+                    "occupancy never passes 1. "
+                    'If it is a share, set occupancy_pct = { unit = "fraction" } in `columns`.'
+                )
+        return None
+
+
+def _is_total(rows: pa.Table) -> Mask:
+    if rows["lane"].null_count == len(rows):
+        return np.zeros(len(rows), bool)
+    is_named = np.asarray(pc.is_in(pc.utf8_lower(rows["lane"]), pa.array(TOTALS)))
+    site = np.cumsum(~as_before(rows, ["site_id"]))
+    return np.asarray(is_named & (np.bincount(site, ~is_named) > 0)[site])

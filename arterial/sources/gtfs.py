@@ -18,6 +18,7 @@ from arterial.network.model import Network
 from arterial.network.placing import nearest_link_ids
 from arterial.sources.gtfs_files import FILES, REQUIRED, WEEKDAYS, GtfsCleaner, given_times
 from arterial.sources.index import find_files
+from arterial.sources.map_box import MapBox
 from arterial.sources.untimed import WholeReader
 from arterial.tables import transit
 from arterial.tables.declaration import Table, with_columns
@@ -56,9 +57,12 @@ _DAYS = f"""
 """
 _TRIPS = """
     WITH runs AS (
-        SELECT trip_id, list_sort(flatten(list(range(start_time::INT, end_time::INT, headway_secs::INT)))) AS starts_s,
+        SELECT trip_id, list_sort(flatten(list(range(start_time::INT, until::INT, headway_secs::INT)))) AS starts_s,
             bool_and(coalesce(exact_times, 0) = 1) AS is_exact
-        FROM frequencies GROUP BY trip_id
+        FROM (
+            SELECT *, greatest(end_time + 86400 * (end_time < start_time)::INT, start_time + 1) AS until
+            FROM frequencies
+        ) GROUP BY trip_id
     )
     SELECT trip_id, route_id, service_id, trip_headsign AS headsign, shape_id, first_s,
         coalesce(starts_s, [first_s]) AS starts_s, coalesce(is_exact, true) AS is_exact
@@ -75,7 +79,7 @@ def read_timetables(reader: WholeReader, roads: Network | None) -> Made:
     notes = []
     for name, (entry, path) in feeds_of(reader).items():
         options = Files(path=str(path), encoding=entry.encoding, datum=entry.datum, decimal=".")
-        files = yield from _read_feed(reader, options, path.name)
+        files = yield from _read_feed(reader, options, path.name, MapBox(reader.city, roads.bounds if roads else None))
         made = dict(_timetable(files, reader, roads, path.name))
         yield from ((table, with_columns(rows, feed=name)) for table, rows in made.items())
         span, calls = (
@@ -106,7 +110,7 @@ def feeds_of(reader: WholeReader) -> dict[str, tuple[Timetable, Path]]:
 
 
 def _read_feed(
-    reader: WholeReader, options: Files, feed: str
+    reader: WholeReader, options: Files, feed: str, box: MapBox
 ) -> Generator[tuple[Table, pa.Table], None, dict[str, pa.Table]]:
     files: dict[str, pa.Table] = {}
     known: dict[str, pa.Array] = {}
@@ -114,7 +118,7 @@ def _read_feed(
         raw, labels = reader.raw(source, find_files(reader.city, options, source.takes))
         if len(labels) > 1:
             raise InputError(f"{feed}: it has several {name}.txt. Give each feed a file or a folder of its own.")
-        files[name] = yield from reader.judge(GtfsCleaner(reader.city, name, known), raw, labels)
+        files[name] = yield from reader.judge(GtfsCleaner(reader.city, name, known, box), raw, labels)
         if name in REQUIRED and not len(files[name]):
             lack = "no row of its {}.txt is usable" if len(raw) else "it has no {}.txt, or an empty one"
             raise InputError(

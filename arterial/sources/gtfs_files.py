@@ -1,9 +1,11 @@
 """The files of a GTFS feed, and the rules of its specification that a timetable cannot do without."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,6 +15,7 @@ from arterial.city.settings import City
 from arterial.quality.rules import FAULT, Rule
 from arterial.sources.cleaning import REPEAT, Cleaner
 from arterial.sources.declaration import Cells, Source
+from arterial.sources.map_box import MapBox
 from arterial.sources.reading.members import ARCHIVES, ending
 from arterial.sources.reading.values import on_distinct, text
 from arterial.tables.columns import LAT, LON
@@ -143,16 +146,21 @@ _REFERENCES = {
 class GtfsCleaner(Cleaner):
     """`known` holds the ids of each kind that the files before this one gave."""
 
-    def __init__(self, city: City, name: str, known: Mapping[str, pa.Array]) -> None:
+    def __init__(self, city: City, name: str, known: Mapping[str, pa.Array], box: MapBox) -> None:
         self.source, self.table = FILES[name], Table(name, "", FILES[name].raw.columns)
         super().__init__(city)
-        self._known, self._references = known, _REFERENCES.get(name, {})
+        self._known, self._references, self._box = known, _REFERENCES.get(name, {}), box
+        self._places = Counter[str]()
         # Feeds that were cut to a place or a period are full of loose ends, and are sound otherwise.
         self.rules = [REPEAT, Rule("conflict", "Another row has the same id, and other values.", FAULT)]
         self.rules += [
             Rule(f"unknown_{kind}", f"It names no {kind} that the feed has.", FAULT, counts_toward_breach=False)
             for kind in dict.fromkeys(self._references.values())
         ]
+        if name.startswith("calendar"):
+            self.rules += [Rule("no_such_date", "Its date is not in the calendar.", FAULT)]
+        if name == "stops":
+            self.rules += [Rule("no_position", "It lies at 0, 0.", FAULT)]
         if name == "stop_times":
             self.rules += [
                 Rule("untimed_trip", "Its trip has one call, or no time at its first or last.", FAULT),
@@ -163,7 +171,16 @@ class GtfsCleaner(Cleaner):
         faults = self.repeats(rows)
         for name, kind in self._references.items():
             is_unknown = ~np.asarray(pc.is_in(rows[name], self._known[kind]))
+            if self.source.clean_name == "transfers":  # staying seated needs no stop
+                is_unknown &= np.asarray(rows[name].is_valid())
             faults[f"unknown_{kind}"] = faults.get(f"unknown_{kind}", np.False_) | is_unknown
+        for name in {"date", "start_date", "end_date"}.intersection(rows.column_names):
+            days = pd.to_datetime(rows[name].to_pandas().map("{:.0f}".format), format="%Y%m%d", errors="coerce")
+            faults["no_such_date"] = faults.get("no_such_date", np.False_) | days.isna().to_numpy()
+        if self.source.clean_name == "stops":
+            lon, lat = numbers_of(rows, "stop_lon"), numbers_of(rows, "stop_lat")
+            faults["no_position"] = (lon == 0) & (lat == 0)
+            self._places.update(fitting=self._box.fits(lon, lat).sum(), swapped=self._box.fits(lat, lon).sum())
         if self.source.clean_name == "stop_times":
             usable = (
                 ~np.any(list(faults.values()), axis=0)
@@ -174,6 +191,10 @@ class GtfsCleaner(Cleaner):
                 faults[name] = np.zeros(len(rows), bool)
                 faults[name][usable] = is_bad
         return {"fault": first_true(faults)}
+
+    def breach(self, rejected: Counter[str], row_count: int) -> str | None:
+        is_swapped = self._places["swapped"] and not self._places["fitting"]
+        return "the stops are off the map, and swapping stop_lon and stop_lat would fit it." if is_swapped else None
 
 
 def given_times(calls: pa.Table) -> tuple[Array, Array, Array]:

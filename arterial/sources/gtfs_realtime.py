@@ -1,7 +1,6 @@
 """Captures of GTFS-Realtime feeds: predictions, cancellations, positions and alerts."""
 
 from collections.abc import Iterator
-from datetime import date
 from typing import IO, Any
 
 import numpy as np
@@ -10,8 +9,6 @@ import pyarrow as pa
 from arterial.arrays import first_true, numbers_of, seconds
 from arterial.city.entries import FeedFiles
 from arterial.errors import InputError
-from arterial.lake.sql import Sql
-from arterial.lake.store import Stored
 from arterial.quality.rules import FAULT, Rule
 from arterial.sources.cleaning import REPEAT, Cleaner
 from arterial.sources.declaration import Cells, Source
@@ -71,6 +68,8 @@ def _rows(entity: Any) -> Iterator[dict[str, Any]]:
     if entity.HasField("trip_update"):
         update = entity.trip_update
         own = _trip(update.trip) | {"reported_at": update.timestamp or None}
+        if update.trip_properties.trip_id:  # a copy of that trip, at another time
+            own |= {name: getattr(update.trip_properties, name) for name in ("trip_id", "start_date", "start_time")}
         yield own | {
             "kind": "trip",
             "status": _word(update.trip, "schedule_relationship"),
@@ -257,7 +256,8 @@ REALTIME_VIEWS = (
 
 TRANSIT_DELAYS = Table(
     "transit_delays",
-    "The last prediction for each call, which is the nearest that a feed comes to saying what happened.",
+    "The last prediction for each call, which is the nearest that a feed comes to saying what happened. "
+    "A delay of a whole trip has no stop.",
     (
         _FEED,
         _TRIP,
@@ -275,52 +275,3 @@ TRANSIT_DELAYS = Table(
         DAY.meaning("The local day on which it was made."),
     ),
 )
-
-# A report without a service day belongs to the one that puts it nearest to the timetable.
-_DELAYS = """
-    WITH last AS (
-        SELECT *, row_number() OVER () AS report FROM (
-            FROM transit_reports WHERE kind IN ('arrival', 'departure')
-            WINDOW own AS (PARTITION BY feed, trip_id, route_id, start_date, start_time, stop_sequence,
-                stop_id ORDER BY time, starts_at)
-            QUALIFY coalesce(epoch(lead(time) OVER own - time) > if(start_date IS NULL, 6 * 3600, 'inf'::DOUBLE), true)
-                AND day = $day AND status = 'scheduled' AND (starts_at IS NOT NULL OR delay_s IS NOT NULL)
-        ) AS kept
-        WHERE NOT EXISTS (
-            FROM transit_reports AS trip WHERE trip.kind = 'trip' AND trip.status IN ('canceled', 'deleted')
-            AND trip.trip_id = kept.trip_id
-                AND (trip.feed, trip.start_date, trip.start_time) IS NOT DISTINCT FROM (kept.feed, kept.start_date,
-                kept.start_time) AND trip.time BETWEEN kept.time AND kept.time + INTERVAL 6 HOURS
-        )
-    ), calls AS (
-        SELECT report, call.feed, call.stop_id, call.stop_sequence, trip.route_id, days.service_day,
-            to_timestamp(epoch(days.starts_at) + if(kind = 'arrival', arrival_s, departure_s) + if(len(starts_s) > 1,
-                TRY(epoch(start_time::INTERVAL)) - first_s, 0)) AS scheduled_at
-        FROM last JOIN transit_stop_times AS call ON call.trip_id = last.trip_id
-        AND call.feed = coalesce(last.feed, call.feed)
-            AND coalesce(call.stop_sequence = last.stop_sequence, call.stop_id = last.stop_id)
-        JOIN transit_trips AS trip ON trip.feed = call.feed AND trip.trip_id = call.trip_id
-        JOIN (FROM transit_service_days WHERE service_day BETWEEN $day - 2 AND $day + 1) AS days
-            ON days.feed = trip.feed AND days.service_id = trip.service_id
-            AND days.service_day = coalesce(try_strptime(start_date, '%Y%m%d')::DATE, days.service_day)
-        QUALIFY row_number() OVER (PARTITION BY report
-        ORDER BY abs(epoch(coalesce(last.starts_at, time) - scheduled_at)), call.feed, call.stop_sequence) = 1
-            AND coalesce(start_date IS NOT NULL OR abs(epoch(coalesce(last.starts_at, time) - scheduled_at)) < 12 *
-            3600, false) )
-    SELECT coalesce(calls.feed, last.feed) AS feed, trip_id, coalesce(calls.route_id, last.route_id) AS route_id,
-        coalesce(service_day, try_strptime(start_date, '%Y%m%d')::DATE, day) AS service_day, start_time,
-        coalesce(last.stop_id, calls.stop_id) AS stop_id, coalesce(last.stop_sequence,
-            calls.stop_sequence) AS stop_sequence,
-        coalesce(calls.scheduled_at, to_timestamp(epoch(starts_at) - last.delay_s)) AS scheduled_at,
-        coalesce(starts_at, to_timestamp(epoch(calls.scheduled_at) + last.delay_s)) AS expected_at,
-        coalesce(epoch(starts_at - calls.scheduled_at), last.delay_s) AS delay_s, time AS predicted_at, day
-    FROM last LEFT JOIN calls USING (report) ORDER BY ALL
-"""
-
-
-def transit_delays(transit_reports: Stored, day: date, sql: Sql, **timetable: Stored | None) -> pa.Table:
-    declared = {
-        table.name: table for table in (transit.TRANSIT_STOP_TIMES, transit.TRANSIT_TRIPS, transit.TRANSIT_SERVICE_DAYS)
-    }
-    tables = {name: timetable[name] or table.schema.empty_table() for name, table in declared.items()}
-    return sql.table(_DELAYS, transit_reports=transit_reports, day=day, **tables)

@@ -1,7 +1,7 @@
 """The count of what became of a source's rows, by day, file and rule, and the verdict that follows from it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import date
 
 import numpy as np
@@ -63,13 +63,19 @@ class Ledger:
         rules = [{**vars(rule), "source": self._source, "rule": rule.name} for rule in self._rules]
         yield CLEANING_RULES, pa.Table.from_pylist(rules, CLEANING_RULES.schema)
 
-    def verdict(self, other_breach: Callable[[Counter[str], int], str | None], max_share: float) -> Check:
+    def verdict(
+        self,
+        other_breach: Callable[[Counter[str], int], str | None],
+        suspects: Collection[tuple[date, str]],
+        max_share: float,
+    ) -> Check:
         breaches, (total, judged_count) = {}, self._rejected(self._counts)
         shared_cause = other_breach(total, judged_count)
         for day in sorted(self._counts, key=str):
             rejected, row_count = self._rejected([day])
             counted = self._by_file(day, lambda broken: broken != KEPT and self._rules[broken].counts_toward_breach)
-            cause = shared_cause
+            blamed = {file for its_day, file in suspects if its_day == day}
+            cause = shared_cause if blamed or not suspects else None
             if not cause and row_count >= MIN_ROWS_FOR_SHARE and counted.total() > max_share * row_count:
                 cause = (
                     f"{counted.total():,} of {row_count:,} rows break a rule, more than `max_rejected_share` "
@@ -81,7 +87,8 @@ class Ledger:
                     message=(
                         f"{self._source}{f' on {day}' if day else ''}: {cause} {self._worst(day, rejected)}"
                     ).strip(),
-                    files=sorted(file for file, count in counted.items() if count > max_share * read[file]),
+                    files=sorted(blamed)
+                    or sorted(file for file, count in counted.items() if count > max_share * read[file]),
                 )
         read_count = sum(counts.total() for counts in self._counts.values())
         message = f"{read_count - total.total():,} of {read_count:,} rows kept." if read_count else "No rows."

@@ -56,6 +56,7 @@ PARKING_OCCUPANCY = Table(
 class ParkingCleaner(Cleaner):
     source = PARKING
     table = PARKING.clean_table("Every car-park reading that passed the cleaning rules.")
+    completes = ("capacity",)
     rules = (
         REPEAT,
         conflict("If the rows are floors or kinds of space, add that column to `site_id`."),

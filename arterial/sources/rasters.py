@@ -1,5 +1,6 @@
 """GeoTIFF imagery and elevation: which scenes are fit to use, and what they show around each link."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -42,6 +43,7 @@ _BAND_NAMES = {
     "swir": "swir swir1 swir16 b11",
 }
 _INDICES = (("nir", "red"), ("green", "nir"), ("swir", "nir"))
+_A_BAND = r"(?i)(^|[_. -])(b|band_?)\d\d?a?[_.-]|(^|[_. -])(red|green|nir|swir|ndvi)[_.-]"
 _GRADE_M = 60
 _OVERVIEW = 512
 
@@ -65,6 +67,11 @@ class Scene:
             or named
             or ({"elevation": 1} if data.count == 1 else {})
         )
+        if not options.bands and data.count == 1 and (named or re.search(_A_BAND, name.rpartition("/")[2])):
+            raise SettingsError(
+                f"{name}: it looks like one band of a scene. Stack the scene's bands in one file, as with "
+                "`rio stack`; or, if it is terrain, set bands = { elevation = 1 }."
+            )
         self.kind = "elevation" if "elevation" in self.bands else "imagery"
         if max(self.bands.values(), default=0) > data.count or (
             self.kind == "imagery" and not any({*pair} <= {*self.bands} for pair in _INDICES)
@@ -153,6 +160,7 @@ class _SceneCleaner(Cleaner):
     source, table = SCENES, RASTER_SCENES
     rules = (
         Rule("off_map", "No part of it lies on the map.", READ, "Check `crs`.", counts_toward_breach=False),
+        Rule("not_terrain", "As heights in metres, most of it is a cliff.", READ, "Set `bands`, or `scale`."),
         Rule("flat", "All its pixels are alike.", READ, counts_toward_breach=False),
         Rule(
             "no_data",
@@ -204,6 +212,9 @@ def judge_scenes(reader: WholeReader, roads: Network | None) -> Made:
                     "cloud_share": (valid.min(axis=0) > _CLOUD).mean() if is_imagery else None,
                 }
                 row["problem"] = "flat" if is_imagery and not np.ptp(valid, axis=1).any() else None
+                rises = np.abs(np.diff(values[0])) * values.shape[2] / window.width / scene.pixel_m
+                if scene.kind == "elevation" and (rises > 1).sum() > np.isfinite(rises).sum() / 2:
+                    row["problem"] = "not_terrain"
             rows.append(row)
     kept = yield from reader.judge(
         _SceneCleaner(city, roads), pa.Table.from_pylist(rows, SCENES.raw.schema), [row["file"] for row in rows]

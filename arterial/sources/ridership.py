@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arterial.arrays import as_before, first_true, seconds
+from arterial.arrays import Mask, as_before, first_true, seconds
 from arterial.city.entries import RidershipFiles
 from arterial.city.settings import City
 from arterial.city.slots import slot_of, slot_values
@@ -34,9 +34,14 @@ _COUNTS = (
     measure("alightings", "Passengers who got off.", 0, 10_000_000, is_count=True),
 )
 _TAPS = {
-    **dict.fromkeys(("on", "in", "entry", "tap_on", "tap on", "board", "boarding", "进站", "上车"), "on"),
-    **dict.fromkeys(("off", "out", "exit", "tap_off", "tap off", "alight", "alighting", "出站", "下车"), "off"),
+    **dict.fromkeys(
+        ("on", "in", "entry", "tap_on", "tap on", "board", "boarding", "tap in", "进站", "入站", "上车"), "on"
+    ),
+    **dict.fromkeys(
+        ("off", "out", "exit", "tap_off", "tap off", "alight", "alighting", "tap out", "出站", "下车"), "off"
+    ),
 }
+_NO_CARD = r"(?i)^(0+|-1|cash|paper|ticket|unknown|现金|无)$"
 _TOTAL_WITHIN = 0.06
 _MIN_FOR_PATTERN = 24
 
@@ -52,6 +57,9 @@ def _count_taps(cells: Cells, options: RidershipFiles) -> Cells:
             | {name: found[name][0] for name in counted}
             | {"absent": absent, "tap": pa.nulls(size, pa.string()), "is_censored": found[counted[0]][1]}
         )
+    if "card_id" in cells:
+        cards = values.measured_text(cells["card_id"])
+        cells = cells | {"card_id": pc.if_else(pc.match_substring_regex(cards, _NO_CARD), None, cells["card_id"])}
     tap = values.replaced(cells["tap"], _TAPS).fill_null("") if "tap" in cells else pa.repeat("on", size)
     is_on, is_off = (pc.equal(tap, side) for side in ("on", "off"))
     problem = first_true({"unknown_tap": ~np.asarray(pc.or_(is_on, is_off))})
@@ -114,10 +122,14 @@ STATION_DEMAND = Table(
 class RidershipCleaner(Cleaner):
     source = RIDERSHIP
     table = RIDERSHIP.clean_table("Every count and tap that passed the cleaning rules.")
+    completes = ("boardings", "alightings")
     rules = (
         Rule("unknown_tap", "Its tap is neither on nor off.", READ, "Give the codes' meanings in `values`."),
         REPEAT,
-        conflict("If the rows are parts of one count, name the column that tells them apart as `line` or `category`."),
+        conflict(
+            "Check that `time` has the hour. If the rows are parts of one count, name the column that tells "
+            "them apart as `line` or `category`."
+        ),
     )
 
     def __init__(self, city: City, roads: "Network | None" = None) -> None:
@@ -130,8 +142,7 @@ class RidershipCleaner(Cleaner):
         faults, is_tap = self.repeats(rows), np.asarray(rows["tap"].is_valid())
         is_bare = is_tap & np.asarray(rows["card_id"].is_null())
         if is_bare.any():
-            first = np.maximum.accumulate(np.where(faults["repeat"], 0, np.arange(len(rows))))
-            faults["repeat"] &= ~is_bare | np.asarray(pc.not_equal(rows["file"], rows["file"].take(first)))
+            faults["repeat"] = np.where(is_bare, _in_a_lesser_file(rows, faults["repeat"]), faults["repeat"])
             is_round = seconds(rows["time"])[is_bare] % 300 == 0
             is_alone = ~as_before(rows, ["station_id", "line", "mode", "time"])[is_bare]
             self._bare_taps.update({True: (is_round & is_alone).sum(), False: (~is_round | ~is_alone).sum()})
@@ -139,16 +150,32 @@ class RidershipCleaner(Cleaner):
 
     def derive(self, kept: pa.Table) -> dict[str, pa.Array]:
         counts = kept.filter(pc.and_(kept["tap"].is_null(), kept["station_id"].is_valid()))
-        self._counts.append(counts.select(["mode", "station_id", "time", "boardings"]))
+        self._counts.append(counts.select(["mode", "station_id", "time", "boardings", "day", "file"]))
         return {}
 
     def breach(self, rejected: Counter[str], row_count: int) -> str | None:
         if self._bare_taps[True] >= _MIN_FOR_PATTERN and self._bare_taps[False] < 0.05 * self._bare_taps[True]:
             return "the rows look like counts, one to an interval, but no column is `boardings`. Name it in `columns`."
-        return _total_among(pa.concat_tables(self._counts)) if self._counts else None
+        if not (total := self._counts and _total_among(counts := pa.concat_tables(self._counts))):
+            return None
+        mode, station = total
+        own = counts.filter((pc.field("mode") == mode) & (pc.field("station_id") == station))
+        self.suspects.update(zip(own["day"].to_pylist(), own["file"].to_pylist(), strict=True))
+        return (
+            f"the {mode} station {station!r} is the sum of the others, and would double the ridership. Leave it out "
+            f"""with `where`, as in where = "station <> '{station}'", with the file's own name for that column."""
+        )
 
 
-def _total_among(counts: pa.Table) -> str | None:
+def _in_a_lesser_file(rows: pa.Table, is_as_before: Mask) -> Mask:
+    """Of equal rows, whether each is in another file than the one that has most of them."""
+    run = np.cumsum(~(is_as_before & as_before(rows, ["file"]))) - 1
+    sizes, group = np.bincount(run), np.cumsum(~is_as_before)[np.diff(run, prepend=-1) > 0]
+    order = np.lexsort((-sizes, group))
+    return ~np.isin(run, order[np.diff(group[order], prepend=-1) != 0])
+
+
+def _total_among(counts: pa.Table) -> tuple[str, str] | None:
     """A hub may have as many passengers as all the rest, but not in every single hour."""
     rows = counts.to_pandas().groupby(["mode", "station_id", "time"], as_index=False)["boardings"].sum()
     at_once = rows.groupby(["mode", "time"])["boardings"]
@@ -156,16 +183,11 @@ def _total_among(counts: pa.Table) -> str | None:
     by_station = rows[at_once.transform("size") >= 3].groupby(["mode", "station_id"])
     sums = by_station[["error", "boardings"]].sum()
     totals = sums.index[(sums["error"] < _TOTAL_WITHIN * sums["boardings"]) & (by_station["boardings"].nunique() >= 8)]
-    if not len(totals):
-        return None
-    mode, station = totals[0]
-    return (
-        f"the {mode} station {station!r} is the sum of the others, and would double the ridership. Leave it out with "
-        f"""`where`, as in where = "station <> '{station}'", with the file's own name for that column."""
-    )
+    return totals[0] if len(totals) else None
 
 
-# A slot was reported if any file of that mode has a row in it. In a gap of the whole feed, nothing is known.
+# A slot was reported if a file of that mode has a row in it: in a gap of the whole feed, nothing is known. Where each
+# station has files of its own, that holds only for the days that they cover.
 _DEMAND = f"""
     WITH rows AS NOT MATERIALIZED (
         SELECT * REPLACE (coalesce(station_id, 'line ' || line) AS station_id), {slot_of("time")} AS slot FROM ridership
@@ -179,17 +201,23 @@ _DEMAND = f"""
         SELECT mode, station_id, min(day) AS first_day, max_by(absent, slot) AS absent,
             min(alightings * 0) AS no_alightings
         FROM counted GROUP BY ALL
-    ), by_file AS MATERIALIZED (SELECT DISTINCT file, mode, slot, day FROM rows),
-    reported AS (
-        SELECT DISTINCT mode, slot, day
-        FROM (SELECT DISTINCT file, mode FROM by_file) JOIN (SELECT DISTINCT file, slot, day FROM by_file) USING (file)
+    ), files AS MATERIALIZED (
+        SELECT file, mode, any_value(station_id) AS station_id, min(station_id) <> max(station_id) AS is_shared,
+            min(day) AS first_day, max(day) AS last_day
+        FROM rows GROUP BY ALL
+    ), reported AS (
+        SELECT mode, slot, day, bool_or(is_shared) AS is_shared
+        FROM files JOIN (SELECT DISTINCT file, slot, day FROM rows) USING (file) GROUP BY ALL
     )
     SELECT * EXCLUDE (absent) FROM counted
     UNION ALL BY NAME
     SELECT mode, station_id, slot, day, 0 AS boardings, no_alightings AS alightings, if(absent = 'zero', 'absent',
         NULL) AS method
     FROM stations JOIN reported USING (mode) ANTI JOIN counted USING (mode, station_id, slot)
-    WHERE day >= first_day AND absent IS DISTINCT FROM 'missing'
+    WHERE day >= first_day AND absent IS DISTINCT FROM 'missing' AND (is_shared OR (mode, station_id, day) IN (
+        SELECT (mode, station_id, unnest(generate_series(first_day, last_day, INTERVAL 1 DAY))::DATE)
+        FROM files WHERE NOT is_shared
+    ))
     ORDER BY mode, station_id, slot
 """
 

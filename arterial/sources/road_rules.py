@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from arterial.network.model import Network
 
 _ROAD_M = 50
+_ENDINGS = {"odd": "13579", "even": "02468", "单号": "13579", "双号": "02468"}
 _WORDS = {
     "limit": "speed_limit",
     "closed": "closure",
@@ -42,14 +43,22 @@ _WORDS = {
 }
 
 
+def _endings(text: str | None) -> str | None:
+    if not text or text.lower() in _ENDINGS:
+        return text and _ENDINGS[text.lower()]
+    spelled = re.sub(
+        r"(\d) ?(?:[-~至]|to) ?(\d)",
+        lambda span: "01234567890"[int(span[1]) : int(span[2]) + 1 + 10 * (span[2] == "0")],
+        text,
+    )
+    return re.sub(r"\b(AND|OR)\b|[^0-9A-Z]", "", spelled.upper()) or None
+
+
 def _tidy(cells: Cells, options: Files) -> Cells:
     """A last day without a time is meant whole."""
     tidied = {"kind": values.replaced(cells["kind"], _WORDS)}
     if "plate_endings" in cells:
-        endings = values.replaced(
-            cells["plate_endings"], {"odd": "13579", "even": "02468", "单号": "13579", "双号": "02468"}
-        )
-        tidied["plate_endings"] = pc.utf8_upper(pc.replace_substring_regex(endings, r"\band\b|[^0-9A-Za-z]", ""))
+        tidied["plate_endings"] = pa.array(map(_endings, values.text(cells["plate_endings"]).to_pylist()), pa.string())
     if "ends_at" in cells:
         is_day = pc.match_substring_regex(
             cells["ends_at"].cast(pa.string()), r"^\s*(\d{8}|\d{1,4}[-/.年 ]+\w+[-/.月, ]+\d{1,4}日?)\s*$"
@@ -170,7 +179,8 @@ def _by_window(rule: dict[str, Any], timezone: str) -> Iterator[dict[str, Any]]:
     """In OpenStreetMap, AND joins hours to other conditions."""
     parts = [part.strip("() ") for part in re.split(r"(?i)\s+and\s+", rule["when"]) if part.strip()]
     hours = next((part for part in parts if windows(part)), None)
-    condition = " AND ".join(part for part in parts if part is not hours) or None
+    others = [part for part in parts if part is not hours] + [f"except {rule.get('unless')}"] * bool(rule.get("unless"))
+    condition = " AND ".join(others) or None
     for window in (hours and windows(hours)) or [Window()]:
         row = rule | window._asdict() | {"hours": hours, "condition": condition, "weekdays": list(window.weekdays)}
         if window.season:

@@ -35,6 +35,7 @@ _WORDS |= {
     "绿灯": "green",
     "黄": "amber",
     "黄灯": "amber",
+    "绿闪": "green",
     "黄闪": "flashing",
 }
 
@@ -84,18 +85,25 @@ class SignalCleaner(Cleaner):
     rules = (REPEAT, conflict("Name the column that tells a junction's lights apart as `signal_group`."))
 
 
-# Files may log each change, or every second. A green that is the first thing known may have begun earlier.
+# Files may log each change, or every second, and only in those can a gap be seen.
+# A green that is the first thing known may have begun earlier.
 _CYCLES = f"""
-    WITH changes AS (
-        SELECT signal_id, signal_group, time, day, state, lag(state) OVER own AS before FROM signal_states
-        WHERE state IS NOT NULL AND time BETWEEN $start - INTERVAL {MAX_CYCLE_S} SECONDS
-        AND $end + INTERVAL {MAX_CYCLE_S} SECONDS
+    WITH steps AS (
+        SELECT signal_id, signal_group, time, day, state, lag(state) OVER own AS before,
+            epoch(time - lag(time) OVER own) AS step_s,
+            epoch(lag(time) OVER own - lag(time, 2) OVER own) AS last_step_s,
+            before = lag(state, 2) OVER own AND step_s > greatest(15, 5 * last_step_s) AS follows_gap
+        FROM signal_states WHERE state IS NOT NULL AND epoch(time) BETWEEN $start - {MAX_CYCLE_S}
+            AND $end + {MAX_CYCLE_S}
         WINDOW own AS (PARTITION BY signal_id, signal_group ORDER BY time)
-        QUALIFY (state = 'green') <> (before = 'green')
+    ), changes AS (
+        SELECT *, count(*) FILTER (follows_gap) OVER (PARTITION BY signal_id, signal_group ORDER BY time) AS gaps
+        FROM steps
+        QUALIFY (state = 'green') <> (before = 'green') AND follows_gap IS NOT true
     ), cycles AS (
         SELECT signal_id, signal_group, time AS started_at, epoch(lead(time, 2) OVER own - time) AS cycle_s,
             epoch(lead(time) OVER own - time) AS green_s, 'states' AS method, day
-        FROM changes WINDOW own AS (PARTITION BY signal_id, signal_group ORDER BY time)
+        FROM changes WINDOW own AS (PARTITION BY signal_id, signal_group, gaps ORDER BY time)
         QUALIFY state = 'green' AND cycle_s BETWEEN 10 AND {MAX_CYCLE_S}
     )
     FROM cycles WHERE day = $day
@@ -108,4 +116,4 @@ _CYCLES = f"""
 
 def signal_cycles(signal_states: Stored, timezone: str, day: date, sql: Sql) -> pa.Table:
     start, end = day_span(day, timezone)
-    return sql.table(_CYCLES, signal_states=signal_states, day=day, start=start, end=end)
+    return sql.table(_CYCLES, signal_states=signal_states, day=day, start=start.timestamp(), end=end.timestamp())

@@ -145,6 +145,12 @@ def _verdict(sites: Sites, found: pd.DataFrame, unlisted: pd.Index, *, has_roads
         notes.append(
             f"On a two-way road with no `heading_deg`, so taken to measure both directions together: {_some(both)}."
         )
+    named = own.loc[own["lon"].isna(), "link_id"].dropna()
+    if name == "detectors" and len(shared := own.loc[named.index[named.duplicated(keep=False)], sites.id]):
+        notes.append(
+            "On one link with no positions, so averaged; if they are its lanes, give them one position: "
+            f"{_some(shared)}."
+        )
     placed = f"; on a link: {len(own) - len(lost):,}" * has_roads
     message = " ".join([f"{name} sites with readings: {len(own):,}{placed}.", *notes])
     if len(own) and len(unlisted) == len(own):

@@ -15,7 +15,7 @@ from arterial.text.words import is_chinese, plain_text, spelled_out, tokens
 
 MAX_CHARS = 100_000
 REPEAT_HOURS = 6  # after which the same words may be news again
-_ROAD_M = 100
+_ROAD_M, _ELSEWHERE_DEG = 100, 0.002
 
 
 def _plain(cells: Cells, options: Files) -> Cells:
@@ -73,9 +73,14 @@ class TextCleaner(Cleaner):
     )
 
     def measure(self, rows: pa.Table) -> dict[str, pa.Array]:
-        is_soon = np.diff(seconds(rows["time"]), prepend=0) <= REPEAT_HOURS * 3600
-        apart = np.hypot(*(np.diff(numbers_of(rows, name), prepend=np.nan) for name in ("lon", "lat")))
-        return {"fault": first_true({"repeat": as_before(rows, ["wording", "problem"]) & is_soon & ~(apart > 0.002)})}
+        """Each is held against the last that was kept, so a daily notice is not one endless repeat."""
+        time, place = seconds(rows["time"]), np.column_stack([numbers_of(rows, name) for name in ("lon", "lat")])
+        is_repeat, kept = as_before(rows, ["wording", "problem"]), 0
+        for row in np.flatnonzero(is_repeat).tolist():
+            kept = kept if is_repeat[row - 1] else row - 1
+            is_elsewhere = np.hypot(*(place[row] - place[kept])) > _ELSEWHERE_DEG
+            is_repeat[row] = time[row] - time[kept] <= REPEAT_HOURS * 3600 and not is_elsewhere
+        return {"fault": first_true({"repeat": is_repeat})}
 
     def derive(self, kept: pa.Table) -> dict[str, pa.Array]:
         """A name comes before a position, which is where the writer was."""

@@ -118,6 +118,7 @@ def saturation_hpa(temp_c: Array) -> Array:
 class WeatherCleaner(StationCleaner):
     source = WEATHER
     table = WEATHER.clean_table("Every weather reading that passed the cleaning rules.", _DERIVED)
+    completes = ("precipitation_kind",)
     watched = ("air_temp_c", "road_temp_c", "dew_point_c", "pressure_hpa")
     max_spike: ClassVar = {"air_temp_c": 10, "road_temp_c": 20, "dew_point_c": 20, "pressure_hpa": 15}
     max_stray: ClassVar = {"air_temp_c": 20, "road_temp_c": 25, "dew_point_c": 25}

@@ -8,15 +8,16 @@ import pyarrow as pa
 import shapely
 from scipy.spatial import KDTree
 
+from arterial.arrays import Array
 from arterial.lake.store import Stored
 from arterial.network.model import Network
 from arterial.network.placing import spots_near
-from arterial.network.routes import Router
+from arterial.network.routes import Route, Router
 from arterial.tables.cameras import CAMERA_PAIRS
 
 MIN_LENGTH_M = 50  # cameras closer than this are one place, and whole seconds could not time the way between them
 _WITHIN_M, _SLACK_M = 50, 20  # a camera with no heading may watch both carriageways, or a whole junction
-_PASSES_M = 8
+_PASSES_M, _STUB_M = 8, 25
 _REACH_M = 3_000, 60_000
 
 
@@ -36,9 +37,12 @@ def camera_pairs(plate_cameras: Stored, roads: Network) -> pa.Table:
             shapely.line_interpolate_point(roads.metric_lines[first["link"]], first["offset_m"])
         )
         reach_m = np.clip(3 * KDTree(places).query(places, [min(12, len(places))])[0][:, 0], *_REACH_M)
+        is_loose = (cameras["placed_by"] == "position").to_numpy()
+        lengths = roads.links["length_m"].to_numpy()
         router, ids = Router(roads, spots, spots), cameras["camera_id"].tolist()
         for start, limit_m in zip(first["point"], reach_m, strict=True):
             for route in router.routes_from(start, limit_m):
+                route = _without_stubs(route, is_loose[start], is_loose[route.end], lengths)
                 driven_m = route.to_m - route.from_m
                 length_m, before_m = driven_m.sum(), np.cumsum(driven_m) - driven_m
                 passes_another = any(
@@ -51,6 +55,13 @@ def camera_pairs(plate_cameras: Stored, roads: Network) -> pa.Table:
                     values = ids[start], ids[route.end], length_m, roads.link_ids[route.links], driven_m
                     rows.append(dict(zip(CAMERA_PAIRS.schema.names, values, strict=True)))
     return pa.Table.from_pylist(rows, CAMERA_PAIRS.schema)
+
+
+def _without_stubs(route: Route, at_start: bool, at_end: bool, length_m: Array) -> Route:
+    """A camera on a junction's corner is nearest to some side street, which the vehicles that it sees never enter."""
+    is_stub = (route.to_m - route.from_m < _STUB_M) & (route.to_m - route.from_m < length_m[route.links] - 0.1)
+    kept = slice(int(at_start and is_stub[:1].any()), len(is_stub) - int(at_end and is_stub[-1:].any()))
+    return Route(route.end, route.links[kept], route.from_m[kept], route.to_m[kept])
 
 
 def _spots(cameras: pd.DataFrame, roads: Network) -> pd.DataFrame:

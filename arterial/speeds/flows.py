@@ -16,14 +16,20 @@ from arterial.speeds.observed import SlotQueries
 
 _ABREAST_M = 15  # sites this close on one link are its lanes
 
-# Lanes add up, and only where all have reported. Cross-sections one after another saw the same vehicles.
+# Lanes add up, and only where all have reported, one that failed all day included.
+# Cross-sections one after another saw the same vehicles.
 _VOLUMES = f"""
     WITH lanes AS (
         SELECT site_id, lane, {slot_of("time")} AS slot, sum(vehicle_count::DECIMAL(18, 3))::DOUBLE AS vehicle_count,
             sum(interval_s) AS counted_s
         FROM detector_readings WHERE vehicle_count IS NOT NULL GROUP BY ALL
     ), placed AS (FROM lanes JOIN sections USING (site_id)),
-    lane_counts AS (SELECT link_id, section, count(DISTINCT (site_id, lane)) AS lane_count FROM placed GROUP BY ALL),
+    lane_counts AS (
+        SELECT link_id, section, count(*) AS lane_count FROM sections JOIN (
+            SELECT site_id FROM detector_readings GROUP BY site_id, lane
+            HAVING count(vehicle_count) > 0 OR count(speed_kmh) = 0
+        ) USING (site_id) GROUP BY ALL
+    ),
     whole AS (
         SELECT link_id, slot, sum(vehicle_count * share) AS vehicle_count, max(counted_s) AS counted_s,
             sum(vehicle_count * share * 3600 / counted_s) AS flow_vph

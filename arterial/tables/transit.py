@@ -94,8 +94,8 @@ TRANSIT_TRANSFERS = Table(
     "The feed's rules for changing between two stops.",
     (
         FEED,
-        STOP_ID.named("from_stop_id", "Where one gets off."),
-        STOP_ID.named("to_stop_id", "Where one gets on."),
+        STOP_ID.named("from_stop_id", "Where one gets off.").optional(),
+        STOP_ID.named("to_stop_id", "Where one gets on.").optional(),
         *(
             label(f"{side}_{kind}_id", f"The one {kind} that it holds {side}.")
             for kind in ("route", "trip")

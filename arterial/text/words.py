@@ -8,20 +8,21 @@ _HAN = r"\u3400-\u9fff"
 _HAS_HAN = re.compile(f"[{_HAN}]")
 _WORD = re.compile(rf"[{_HAN}]+|[^\W_{_HAN}]+(?:'[a-z]+)?")
 # What is not prose, and what could name a person or their car.
+_PROVINCES = "京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼"
+_PLATES = r"[A-Z]{3}-?\d[A-Z0-9]\d{1,2}|[A-Z]{2}\d\d ?[A-Z]{3}|[a-z]{2}\d\d ?[a-z]{3}|\d[A-Z]{3}\d{3}"
+# An @ may mean "at", before a road's name.
+_AT_A_ROAD = rf"(?i:[\w ]{{1,30}}? (?:st|street|rd|road|ave|avenue|blvd|bridge|lane|way)\b)|[{_HAN}]{{1,8}}[路街桥道]"
 _REMOVED = re.compile(
     "|".join(
         (
             r"</?[a-zA-Z][^<>]{0,300}>",
-            r"(?:https?://|www\.)[!-~]+",
-            r"(?<![\w.+-])[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9-]{1,63}\.[A-Za-z0-9.]{2,}",
-            r"(?:^RT |//|回复)?@[\w-]{1,30}:?",
-            r"(?<![\d-])(?:\+\d{1,3}[ -]?)?(?:\(?\d{3}\)?[ .-]?\d{3,4}[ .-]?\d{4}|0\d{1,4}[ -]?\d{3,4}[ "
-            r"-]?\d{4})(?!\d)",
-            r"[京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼][A-Z][ "
-            r"·.-]?(?=[A-Z]{0,4}\d)[A-Z0-9]{5,6}",
-            r"(?<![A-Za-z0-9])(?!HWY|RTE)(?:[A-Z]{3}[ -]?\d[A-Z0-9]\d{1,2}|[A-Z]{2}\d\d "
-            r"?[A-Z]{3}|\d[A-Z]{3}\d{3})(?![A-Za-z0-9])",
-            r"\[[\u4e00-\u9fff]{1,3}\]",  # Weibo's emoticons
+            r"(?:https?://|www\.|(?<![A-Za-z0-9.-])[A-Za-z0-9.-]{1,63}\.(?:com|org|net|cn|co|ly|me)/)[!-~]+",
+            r"(?<![A-Za-z0-9.+_-])[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9-]{1,63}\.[A-Za-z0-9.]{2,}",
+            rf"(?:^RT |//|回复)@[\w-]{{1,30}}:?|@(?!(?=[A-Z][a-z]+ [A-Z]|[{_HAN}])(?:{_AT_A_ROAD}))[\w-]{{1,30}}:?",
+            r"(?<![\d:/.-])(?!(?:19|20)\d\d[-.]\d\d?[-.]|\d\d?[-.]\d\d?[-.]\d{4})"
+            r"(?:\+\d{1,3}[ -]?)?(?:\(\d{2,5}\) ?|\d{2,5}[ .-]?)\d{3,5}[ .-]?\d{3,4}(?<=[\d ().-]{10})(?!\d)",
+            rf"[{_PROVINCES}][A-Za-z][ ·.-]?(?=[A-Za-z]{{0,4}}\d)[A-Za-z0-9]{{5,6}}",
+            rf"(?<![A-Za-z0-9])(?!(?i:hwy|rte|bus|us\d|sr\d|rt\d))(?:{_PLATES})(?![A-Za-z0-9])",
         )
     )
 )
@@ -42,7 +43,7 @@ def plain_text(text: str) -> str:
             for c in text
             if unicodedata.category(c) != "Cf" and c != "\ufe0f"
         )
-    return " ".join(text.replace("#", " ").split())
+    return " ".join(text.replace("#", " ").replace("@", " @ ").split())
 
 
 def is_chinese(text: str) -> bool:

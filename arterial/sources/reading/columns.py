@@ -3,6 +3,7 @@
 import re
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from arterial.city.entries import ColumnOrigin, Files
 from arterial.city.options import column_key
@@ -21,7 +22,7 @@ _TIME_PARTS = (
 
 
 class MissingColumnError(InputError):
-    """`has_others` is whether the table has any column that is needed, as a sheet of notes does not."""
+    """`has_others` is whether the table has any column that is needed, or dates, as a sheet of notes does not."""
 
     def __init__(self, message: str, has_others: bool) -> None:
         super().__init__(message)
@@ -89,13 +90,20 @@ def pick_columns(cells: pa.Table, source: Source, options: Files, file_name: str
             )
             named.add(name)
         picked[name] = _plain(picked[name], {**dict.fromkeys(options.missing), **origin.values})
-    for choice in (source.series, source.measures):
+    for choice in (source.series * (not source.may_be_anonymous), source.measures):
         if choice and not {*choice} & {*picked, *options.columns, *source.stamps, *needed}:
             absent.append(" or ".join(choice[:3]) + " or the like" * (len(choice) > 3))
     if absent:
         message = f"it has no column {', '.join(absent)}. {_remedy(cells.column_names, absent, source)}"
-        raise MissingColumnError(message, has_others=bool(named & {*needed, *source.series}))
+        raise MissingColumnError(
+            message, has_others=bool(named & {*needed, *source.series}) or bool(source.period and _has_dates(cells))
+        )
     return picked
+
+
+def _has_dates(cells: pa.Table) -> bool:
+    texts = (column[:20].cast(pa.string()) for column in cells.columns if pa.types.is_string(column.type))
+    return any(pc.sum(pc.match_substring_regex(own, r"^\d+[-/.]\d+[-/.]\d+")).as_py() or 0 for own in texts)
 
 
 def search_name(pattern: str, file_name: str) -> re.Match[str] | None:
@@ -125,7 +133,7 @@ def _plain(column: pa.Array, meanings: dict[str, object]) -> pa.Array:
 def is_data_row(names: list[str]) -> bool:
     """Whether what was taken for a header is the first row of a file that has none."""
     numbers = sum(bool(re.fullmatch(r"[-+\d.,:/ T]+", name)) for name in names)
-    return numbers > 1 or bool(re.search(r"\d\d:\d\d|\d{6}", " ".join(names)))
+    return numbers > 1 or bool(re.search(r"\d:\d\d|\d{6}|\d[-/.年]\d+[-/.月]\d", " ".join(names)))
 
 
 def _remedy(names: list[str], absent: list[str], source: Source) -> str:
@@ -134,7 +142,10 @@ def _remedy(names: list[str], absent: list[str], source: Source) -> str:
         example = ", ".join(f'"{name}"' for name in (*source.series[:1], "time"))
         wide = " If it has a column for each site, set `wide`." * bool(source.measures)
         return f"It seems to have no header. Name its columns in order, as in header = [{example}, ...].{wide}"
-    listed = ", ".join(name[:40] for name in names[:40] if name)
+    has_ids = any(column.is_personal for column in source.columns)
+    listed = ", ".join(
+        "..." if has_ids and re.search(r"(\d\D*){3}", name) else name[:40] for name in names[:40] if name
+    )
     example = next((c.name for c in source.columns if c.name == absent[0].split()[0]), source.columns[0].name)
     wide = " If it has a column for each site, set `wide`." * bool(source.measures and len(absent) > 1)
     return f'Its columns are {listed}. Say which is which, as in columns = {{ {example} = "..." }}.{wide}'

@@ -27,6 +27,7 @@ _SEPARATORS = ",;\t| "
 class Block(NamedTuple):
     cells: pa.Table
     is_malformed: NDArray[np.bool_] | bool = False  # rows with more cells than the header has names
+    is_short: NDArray[np.bool_] | bool = False  # and with fewer
     decimal: str | None = None  # the mark, where the format fixes it
     items: NDArray[np.int64] | None = None  # of a wide file: the positions of the cells that each row became
 
@@ -93,7 +94,8 @@ def _find_header(text: str, options: Files, wanted: set[str]) -> tuple[list[str]
             choices.append(((found * (len(row) > 1), is_full * agreeing), row, width, separator, line.end()))
     _, header, width, separator, start = max(choices, key=lambda choice: choice[0])
     # Rows may end with a separator that the header lacks.
-    names = [name.strip() for name in header] + [""] * (width - len(header) == 1)
+    tails = [row[-1].strip() for line in lines if len(row := _cells(line[0], separator)) == width]
+    names = [name.strip() for name in header] + [""] * (width - len(header) == 1 and tails.count("") > len(tails) / 2)
     return names, separator, text[start:]
 
 
@@ -114,17 +116,18 @@ def _split(text: str, names: list[str], separator: str) -> Block:
         )
     except pa.ArrowInvalid:
         raise InputError("it cannot be split into rows. Look for a quotation mark that is never closed.") from None
-    is_malformed = np.zeros(len(cells) + len(ragged), bool)
+    is_malformed, is_short = np.zeros((2, len(cells) + len(ragged)), bool)
     if ragged:
         positions = np.array(list(ragged))
         is_malformed[positions] = [any(cell.strip() for cell in row[len(names) :]) for row in ragged.values()]
+        is_short[positions] = [any(names[len(row) :]) for row in ragged.values()]
         padded = [dict(zip(keys, row + [""] * len(names), strict=False)) for row in ragged.values()]
         order = np.argsort(np.r_[np.delete(np.arange(len(is_malformed)), positions), positions])
         cells = pa.concat_tables([cells, pa.Table.from_pylist(padded, cells.schema)]).take(order)
     if '"' in text and len(cells) < text.strip("\n").count("\n") + 1:
         for column in cells.columns:
             _refuse_open_quote(column, separator, len(names))
-    return Block(cells.rename_columns(names), is_malformed)
+    return Block(cells.rename_columns(names), is_malformed, is_short)
 
 
 def _without_blank_rows(block: Block) -> Block:
@@ -132,7 +135,11 @@ def _without_blank_rows(block: Block) -> Block:
     filled = _is_filled(cells.column(0))
     for column in cells.columns[1:]:
         filled = filled if filled.all() else filled | _is_filled(column)
-    return block if (filled := filled | is_malformed).all() else Block(cells.filter(filled), is_malformed[filled])
+    return (
+        block
+        if (filled := filled | is_malformed).all()
+        else Block(cells.filter(filled), is_malformed[filled], np.asarray(block.is_short)[filled])
+    )
 
 
 def _is_filled(column: pa.ChunkedArray) -> NDArray[np.bool_]:

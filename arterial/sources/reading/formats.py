@@ -19,7 +19,7 @@ from arterial.errors import InputError, SettingsError
 from arterial.lake.sql import literal
 from arterial.sources.reading.delimited import BLOCK_CHARS, Block, read_delimited, read_texts
 from arterial.sources.reading.expressions import sandbox
-from arterial.sources.reading.members import MAX_WHOLE_BYTES, Allowance, ending, whole
+from arterial.sources.reading.members import ARCHIVES, MAX_WHOLE_BYTES, Allowance, ending, whole
 
 PARQUET = (".parquet", ".pq", ".parq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -33,6 +33,8 @@ def read_tables(
 ) -> Iterator[tuple[str, Iterator[Block]]]:
     """A workbook's sheets by name, or else the one table, with no name."""
     kind = ending(name)
+    if kind in ARCHIVES:
+        raise InputError("it is an archive within an archive, which is not opened. Unpack the outer one.")
     if kind in WORKBOOKS:
         yield from _sheets(whole(stream), options, wanted)
     elif kind in PARQUET:

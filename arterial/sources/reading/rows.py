@@ -87,6 +87,7 @@ class FileReader:
                 notes.append(InputError(f"in one of its sheets, {error} Or name the right one in `sheet`."))
                 if error.has_others:
                     raise notes[-1] from None
+                self.labels.append(self.names.mask(f"{name}/{sheet}"))
         if notes and not has_data:
             raise notes[0]
 
@@ -126,7 +127,14 @@ class _TableReader:
             name: pa.nulls(count, kind)
             for name, kind in zip(self._source.raw.schema.names, self._source.raw.schema.types, strict=True)
         }
-        problems = {"malformed_row": block.is_malformed}
+        # In a row that has lost or gained a cell, a plate may stand where text is kept in clear.
+        has_ids = any(column.is_personal and column.name in picked for column in self._source.columns)
+        in_clear = [
+            c.name for c in self._source.columns if c.type == "VARCHAR" and not c.is_personal and c.name in picked
+        ]
+        problems = {"malformed_row": block.is_malformed | (block.is_short & bool(has_ids and in_clear))}
+        if has_ids and np.any(problems["malformed_row"]):
+            picked |= {name: pc.if_else(problems["malformed_row"], None, picked[name]) for name in in_clear}
         width = 1 if block.items is None else len(block.items)
         columns["row_number"] = np.arange(self._row_count + 1, self._row_count + count // width + 1).repeat(width)
         columns["file"] = pa.repeat(self._label, count)

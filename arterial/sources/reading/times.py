@@ -20,6 +20,10 @@ NO_TIME = np.iinfo(np.int64).min
 _FIRST_S, _LAST_S = 631_152_000, 4_102_444_800  # 1990 and 2100: outside them, a device's clock was not set
 _MONTHS = {name.lower(): n for names in (calendar.month_name, calendar.month_abbr) for n, name in enumerate(names) if n}
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d)(\d\d)(\d\d)?(?:\.?(\d{3}))?)?(Z|[+-]\d{4})?$"
+_RANGE = (
+    r"(?P<start_hour>\d\d?):(?P<start_minute>\d\d)(?::00)? ?[-~\x{2013}至] "
+    r"?(?P<end_hour>\d\d?):(?P<end_minute>\d\d)(?::\d\d)?$"
+)
 _WRITTEN = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>\d{1,4}|[a-z]{3,9})[-/. 年]+(?P<b>\d{1,2}|[a-z]{3,9})[-/., 月]+(?P<c>\d{1,4})[日.,]?"
@@ -53,7 +57,7 @@ class TimeReader:
             return Times(micros.to_numpy(), np.full(len(values), values.type.tz is None))
         if pa.types.is_floating(values.type):  # as text, large ones would take an exponent
             values = pc.if_else(pc.less(pc.abs(values), 1e19), values, None).cast(pa.decimal128(26, 6), safe=False)
-        values = values.cast(pa.string())
+        values = values.cast(pa.string()) if self._format else _starts_of_ranges(values.cast(pa.string()))
         for plain in () if self._format else (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.int64()):
             try:
                 typed = values[:100].cast(plain) and values.cast(plain)
@@ -77,7 +81,10 @@ class TimeReader:
         return Times(parsed.dt.as_unit("us").array.asi8, np.full(len(text), is_local))
 
     def _written(self, text: pa.Array) -> Times:
-        spelled = pc.replace_substring_regex(text, _COMPACT, r"\1-\2-\3 \4:\5:\6.\7 \8")
+        spelled = _rewritten(
+            text, (r" ?上午 ?(.*)", r" \1 AM"), (r" ?下午 ?(.*)", r" \1 PM"), (r"(\d)[时点]( [AP]M)?$", r"\1:00\2")
+        )
+        spelled = pc.replace_substring_regex(spelled, _COMPACT, r"\1-\2-\3 \4:\5:\6.\7 \8")
         spelled = pc.replace_substring_regex(spelled, r"( ::|:)?\. (Z|[+-]\d{4})?$", r"\2")
         parts = pc.extract_regex(pc.utf8_trim_whitespace(spelled), _WRITTEN)
 
@@ -129,6 +136,23 @@ class TimeReader:
                 )
             self._day_first = bool(day_first)
         return bool(self._day_first)
+
+
+def _starts_of_ranges(values: pa.Array) -> pa.Array:
+    """08:00-09:00 is an hour, and not a time nine hours west, if every row's end lies just after its start."""
+    if not pc.any(pc.match_substring_regex(values[:20], _RANGE)).as_py():
+        return values
+    distinct = values.unique()
+    parts = pc.extract_regex(distinct, _RANGE).drop_null()
+    start, end = (
+        np.asarray(parts.field(f"{side}_hour").cast(pa.int32())) * 60
+        + np.asarray(parts.field(f"{side}_minute").cast(pa.int32()))
+        for side in ("start", "end")
+    )
+    is_iso = pc.any(pc.match_substring_regex(distinct, r"\dT\d|:\d\d:\d\d-\d\d:\d\d$")).as_py()
+    if is_iso or ((end - start - 1) % 1440 >= (180 if len(set(end)) < 3 else 1440)).any():
+        return values
+    return pc.replace_substring_regex(values, _RANGE, r"\1:\2")
 
 
 def joined(parts: list[pa.Array], *, as_written: bool) -> pa.Array:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from arterial.errors import InputError
 from arterial.tables.declaration import Column
 
+TOTALS = ("total", "totals", "sum", "all", "合计", "总计")
 _NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "--"]
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
 _WHOLE = re.compile(r"^([-+]?\d+)[.,]0+$")
@@ -75,7 +76,7 @@ def numbers(values: pa.Array, column: Column | None = None, decimal: str | None 
     def convert(distinct: pa.Array) -> pa.Array:
         plain = pc.replace_substring(measured_text(distinct), "\N{MINUS SIGN}", "-")
         if column and column.name.endswith("_deg"):
-            plain = replaced(plain, _POINTS)
+            plain = replaced(pc.utf8_rtrim(plain, "风"), _POINTS)
         if column and column.name.endswith("_pct"):
             plain = pc.utf8_rtrim(plain, "% ")
         groups = r"[ '\x{2019}]"
@@ -113,6 +114,10 @@ def _decimal_mark(plain: pa.Array, column: Column) -> str | None:
     return None
 
 
+def _is_grouped(values: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring_regex(values.unique(), _GROUPED.format(",", ""))).as_py())
+
+
 def uncensored(values: pa.Array) -> tuple[pa.Array, pa.Array]:
     """With half the limit in place of a value such as `<50`, and which those were."""
     if not (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
@@ -123,12 +128,15 @@ def uncensored(values: pa.Array) -> tuple[pa.Array, pa.Array]:
             pc.extract_regex(measured_text(cells), r"^(?:<=?|≤) ?(?P<limit>[\d.,]+)$"), "limit"
         ),
     )
-    return pc.coalesce(pc.divide(numbers(limits), 2.0).cast(pa.string()), values.cast(pa.string())), limits.is_valid()
+    return pc.coalesce(
+        pc.divide(numbers(limits, None, "." if _is_grouped(limits) else None), 2.0).cast(pa.string()),
+        values.cast(pa.string()),
+    ), limits.is_valid()
 
 
 def choice(values: pa.Array) -> pa.Array:
     """In lower case, with underscores for spaces."""
-    return on_distinct(values, lambda cells: pc.replace_substring_regex(pc.utf8_lower(text(cells)), r"[\s-]+", "_"))
+    return on_distinct(values, lambda cells: pc.replace_substring_regex(pc.utf8_lower(text(cells)), r"[\s/+-]+", "_"))
 
 
 def flags(values: pa.Array) -> pa.Array:

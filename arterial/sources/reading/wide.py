@@ -9,6 +9,9 @@ from arterial.errors import InputError
 from arterial.sources.declaration import Source
 from arterial.sources.reading.columns import names_used
 from arterial.sources.reading.delimited import Block
+from arterial.sources.reading.values import TOTALS
+
+_NO_SITES = {"", "no", "no.", "index", "weekday", "day_of_week", "序号", "星期", *TOTALS}
 
 
 def melted(block: Block, source: Source, options: Files) -> Block:
@@ -26,10 +29,11 @@ def melted(block: Block, source: Source, options: Files) -> Block:
     return block._replace(
         cells=pa.table(long | {value: values.take(site * len(cells) + row)}),
         is_malformed=np.broadcast_to(block.is_malformed, len(cells))[row],
+        is_short=False,
         items=np.array(sites) + 1,
     )
 
 
 def _is_named(name: str) -> bool:
-    """pandas gives its row numbers the latter names."""
-    return bool(name) and not name.startswith(("Unnamed: ", "__index_level_"))
+    """Not a row number, a day of the week or a total, which spreadsheets and pandas put beside the sites."""
+    return column_key(name) not in _NO_SITES and not name.startswith(("Unnamed: ", "__index_level_"))
