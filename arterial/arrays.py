@@ -29,6 +29,8 @@ def as_before(rows: pa.Table, names: Iterable[str]) -> Mask:
 
 def first_true(masks: Mapping[str, Mask]) -> pa.Array:
     """For each row, the name of the first mask that holds, or NULL."""
+    if not any(np.any(mask) for mask in masks.values()):
+        return pa.nulls(len(next(iter(masks.values()))), pa.string())
     number = np.select(list(masks.values()), list(np.arange(len(masks), dtype=np.int8)), np.int8(-1))
     return pa.array(list(masks)).take(pa.array(number, mask=number < 0))
 

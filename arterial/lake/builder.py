@@ -7,7 +7,7 @@ as it alters rows, and the order in which days are run makes no difference.
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
@@ -19,6 +19,7 @@ from arterial.lake.catalogue import describe, publish
 from arterial.lake.lineage import Lineage
 from arterial.lake.steps import Step
 from arterial.lake.store import Check, DataFile, Failure, Lake, Record, Stored, Writer, digest
+from arterial.threads import one_ahead
 
 _DAYS_AT_ONCE = 2
 _CHANGES = {
@@ -210,7 +211,10 @@ class Builder:
             given["previous"] = self._previous(step, day, fingerprint)
         check, writers = None, {}
         with ExitStack() as drafts:
-            for made in step.compute(**{name: given.get(step.reads.get(name, name) or "") for name in step.parameters}):
+            results = one_ahead(
+                step.compute(**{name: given.get(step.reads.get(name, name) or "") for name in step.parameters})
+            )
+            for made in drafts.enter_context(closing(results)):
                 if isinstance(made, Check):
                     check = made
                 elif len(made[1]):

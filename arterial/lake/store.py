@@ -8,7 +8,7 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -29,6 +29,7 @@ from arterial.tables.declaration import Table
 FOLDER = ".arterial"
 FORMAT_VERSION = 1
 _WHOLE = "whole"
+_ENCODED = pa.dictionary(pa.int32(), pa.string())
 _ROWS_A_GROUP = 122_880  # DuckDB's own size, which it scans in parallel
 
 
@@ -84,12 +85,16 @@ class Stored:
     row_count: int
     version: str
 
-    def read(self, columns: list[str] | None = None, where: pc.Expression | None = None) -> pa.Table:
+    def read(
+        self, columns: list[str] | None = None, where: pc.Expression | None = None, encoded: Sequence[str] = ()
+    ) -> pa.Table:
         if not self.paths:
             return self.table.schema.empty_table().select(columns or self.table.schema.names)
         if where is None:
             return pa.concat_tables([pq.ParquetFile(path).read(columns) for path in self.paths])
-        return pq.read_table([*map(str, self.paths)], columns=columns, filters=where, partitioning=None)
+        return pq.read_table(
+            [*map(str, self.paths)], columns=columns, filters=where, partitioning=None, read_dictionary=list(encoded)
+        )
 
 
 def digest(*parts: object) -> str:
@@ -214,25 +219,48 @@ class Writer:
         self._lake, self._table, self._day, self._row_count = lake, table, day, 0
         self._draft = lake.root / "data" / table.name / f".{secrets.token_hex(8)}.draft"
         self._draft.parent.mkdir(parents=True, exist_ok=True)
-        # Measurements seldom repeat, and trying a dictionary on them doubles the time to write.
-        repeating = [column.name for column in table.columns if column.type in ("VARCHAR", "DATE", "INTEGER")]
-        self._parquet = pq.ParquetWriter(self._draft, table.schema, compression="zstd", use_dictionary=repeating)
+        self._parquet: pq.ParquetWriter | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         with suppress(OSError):
-            self._parquet.close()
+            self._close()
         self._draft.unlink(missing_ok=True)
 
     def write(self, rows: pa.Table) -> None:
         if len(rows):
-            self._parquet.write_table(self._table.conform(rows), _ROWS_A_GROUP)
+            self._parquet = self._parquet or self._open(rows.schema)
+            self._parquet.write_table(self._table.conform(rows, self._parquet.schema), _ROWS_A_GROUP)
             self._row_count += len(rows)
 
+    def _open(self, given: pa.Schema) -> pq.ParquetWriter:
+        """Text that comes as a dictionary is written from that, and reads back as text."""
+        schema, columns = self._table.schema, self._table.columns
+        fields = [own.with_type(_ENCODED) if given.field(own.name).type == _ENCODED else own for own in schema]
+        parquet = pq.ParquetWriter(
+            self._draft,
+            pa.schema(fields),
+            compression="zstd",
+            store_schema=False,
+            # Measurements seldom repeat, and trying a dictionary on them doubles the time to write.
+            use_dictionary=[column.name for column in columns if column.type in ("VARCHAR", "DATE", "INTEGER")],
+            column_encoding={c.name: "DELTA_BINARY_PACKED" for c in columns if c.type in ("TIMESTAMPTZ", "BIGINT")},
+            # Nobody skips rows by the rest, and finding the extremes of text is slow.
+            write_statistics=[
+                c.name for c in columns if c.type != "VARCHAR" or c.name in (*self._table.key, columns[0].name)
+            ],
+        )
+        parquet.add_key_value_metadata(schema.metadata or {})
+        return parquet
+
+    def _close(self) -> None:
+        if self._parquet:
+            self._parquet.close()
+
     def finish(self) -> DataFile | None:
-        self._parquet.close()
+        self._close()
         if not self._row_count:
             return None
         path = self._draft.with_name(f"{f'{self._day}-' if self._day else ''}{file_digest(self._draft)}.parquet")

@@ -1,6 +1,6 @@
 """The turns that may be driven, and the likeliest routes between a few fixed places."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from arterial.network.model import Network
 from arterial.network.placing import bearings
 from arterial.network.tags import MAIN_ROADS
 
+CLEAR_M = 100
 _SIDE_STREET_COST = 1.4  # a metre of it, against one of main road
 _OFF_ROAD_COST = 2.0  # a metre between a place and the link that stands for it
 
@@ -75,27 +76,36 @@ class Router:
         edges = np.r_[before, len(rate) + starts["point"]], np.r_[after, starts["link"]]
         self._graph = coo_array((costs, edges), shape=(size, size)).tocsr()
         self._start_offsets = starts.set_index(["point", "link"])["offset_m"].to_dict()
-        self._ends = ends.assign(extra=_OFF_ROAD_COST * ends["distance_m"] - to_link_end(ends))
+        self._ends = ends.assign(extra=_OFF_ROAD_COST * ends["distance_m"] - to_link_end(ends)).to_records()
+        self._most_off_cost = _OFF_ROAD_COST * starts["distance_m"].to_numpy().max(initial=0)
 
-    def routes_from(self, start: int, limit_m: float, only: int | None = None) -> Iterator[Route]:
-        source = len(self._length_m) + start
+    def routes_from(
+        self, start: int, limit_m: float, only: int | None = None, avoided: Container[int] = ()
+    ) -> Iterator[Route]:
+        """There is none to a point whose likeliest route has an `avoided` link more than `CLEAR_M` from both ends."""
+        source, ends, reached = len(self._length_m) + start, self._ends, set()
         if source >= self._graph.shape[0]:
             return
-        limit = limit_m * _SIDE_STREET_COST + self._length_m[self._ends["link"]].max(initial=0) * _SIDE_STREET_COST
+        limit = (limit_m + self._length_m[ends["link"]].max(initial=0)) * _SIDE_STREET_COST
         cost, before = dijkstra(self._graph, indices=source, return_predecessors=True, limit=limit)
-        ends = self._ends if only is None else self._ends[self._ends["point"] == only]
-        ends = ends.assign(cost=cost[ends["link"]] + ends["extra"])
-        reached = set()
-        for end in ends[np.isfinite(ends["cost"])].sort_values("cost", kind="stable").itertuples():
-            links = [end.link]
-            while end.point not in reached and before[links[-1]] != source:
-                links.append(before[links[-1]])
-            if end.point not in reached:
+        total = np.where((ends["point"] == only) | (only is None), cost[ends["link"]] + ends["extra"], np.inf)
+        chosen = ends[np.argsort(total, kind="stable")[: np.isfinite(total).sum()]]
+        for point, link, offset_m in chosen[["point", "link", "offset_m"]].tolist():
+            if point in reached:
+                continue
+            links, behind_m, is_clear = [link], offset_m, True
+            while is_clear and (link := int(before[link])) != source:
+                from_start_m = (cost[link] - self._most_off_cost) / _SIDE_STREET_COST - self._length_m[link]
+                is_clear = not (link in avoided and min(behind_m, from_start_m) > CLEAR_M)
+                links.append(link)
+                behind_m += self._length_m[link]
+            if not is_clear:
+                reached.add(point)
+            elif len(links) > 1 or offset_m >= self._start_offsets[start, links[0]]:
+                reached.add(point)
                 path = np.array(links[::-1])
                 from_m, to_m = np.zeros(len(path)), self._length_m[path]
-                from_m[0], to_m[-1] = self._start_offsets[start, path[0]], end.offset_m
-                if len(path) > 1 or to_m[0] >= from_m[0]:
-                    reached.add(end.point)
-                    is_driven = to_m - from_m > 0.01
-                    if (to_m - from_m).sum() <= limit_m:
-                        yield Route(end.point, path[is_driven], from_m[is_driven], to_m[is_driven])
+                from_m[0], to_m[-1] = self._start_offsets[start, links[-1]], offset_m
+                is_driven = to_m - from_m > 0.01
+                if (to_m - from_m).sum() <= limit_m:
+                    yield Route(point, path[is_driven], from_m[is_driven], to_m[is_driven])

@@ -47,7 +47,7 @@ _TIME_RULES = (
         "Set `repeated_hour`.",
     ),
 )
-_EMPTY = Rule("empty", "It holds no measurement.", Test("measured", "value"), counts_toward_breach=False)
+_EMPTY = Rule("empty", "It holds no measurement.", READ, counts_toward_breach=False)
 REPEAT = Rule(
     "repeat", "Another row says the same, or has been given its measurements.", FAULT, counts_toward_breach=False
 )
@@ -151,13 +151,17 @@ def judge(
     """`chunks` are raw rows, in `sort_order`."""
     source, rules = cleaner.source, rules_of(cleaner)
     ledger = Ledger(source.name, rules)
+    choices = {"empty": source.measures, **{f"missing_{name}": source.series for name in source.series[:1]}}
+    needs = {rule.name: choices[rule.name] for rule in rules if rule.test == READ and rule.name in choices}
     for rows in whole_groups(chunks, source.series):
         rows = cleaner.completed(rows)
-        judged = rows = with_columns(rows, **cleaner.measure(rows))
-        for name, choice in (("series", source.series), ("measured", source.measures)):
-            if choice:
-                is_absent = np.all([np.asarray(rows[column].is_null()) for column in choice], axis=0)
-                judged = with_columns(judged, **{name: pa.array(~is_absent, mask=is_absent)})
+        rows = with_columns(rows, **cleaner.measure(rows))
+        lacks = {
+            name: np.all([np.asarray(rows[column].is_null()) for column in choice], axis=0)
+            for name, choice in needs.items()
+        }
+        rows = with_columns(rows, problem=pc.coalesce(rows["problem"], first_true(lacks))) if needs else rows
+        judged = rows
         # An expectation costs the same however few the rows, so none is spent on a column that the files lack.
         absent = {c.name for c in source.columns if not c.required and rows[c.name].null_count == len(rows)}
         failures = validator.failures(judged, [rule.test for rule in rules if rule.test.column not in absent])
@@ -192,9 +196,7 @@ def rules_of(cleaner: Cleaner) -> list[Rule]:
         and not source.may_be_anonymous
         and not any(column.required and column.name in source.series for column in source.columns)
     ):
-        rules.append(
-            Rule(f"missing_{source.series[0]}", f"It has no {' or '.join(source.series)}.", Test("series", "value"))
-        )
+        rules.append(Rule(f"missing_{source.series[0]}", f"It has no {' or '.join(source.series)}.", READ))
     rules += declared_rules(column for column in cleaner.columns if column.name != "time")
     return [
         *rules,
@@ -206,5 +208,5 @@ def rules_of(cleaner: Cleaner) -> list[Rule]:
 def _breaking(rule: Rule, rows: pa.Table, failures: dict[Test, Array]) -> Array:
     failing = failures.get(rule.test, np.zeros(0, np.int64))
     if rule.test.expects == "null" and len(failing):
-        return np.asarray(failing[np.asarray(pc.equal(rows[rule.test.column].take(failing), rule.name))])
+        return np.asarray(failing[np.asarray(pc.equal(rows[rule.test.column], rule.name).fill_null(False))[failing]])
     return failing

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arterial.arrays import Array, Mask
+from arterial.arrays import Array, Mask, as_before
 from arterial.lake.store import Breach, Check
 from arterial.quality.rules import Rule
 from arterial.tables.accounts import CLEANING_RULES, ROW_COUNTS
-from arterial.tables.declaration import Table, with_columns
+from arterial.tables.declaration import Table, constant, with_columns
 
 KEPT = -1
 MIN_ROWS_FOR_SHARE = 100
@@ -30,8 +30,10 @@ class Ledger:
     def reject_rows(self, rows: pa.Table, broken: Array) -> pa.Table:
         """`broken` is the position of the first rule that each row breaks, or KEPT."""
         rows = with_columns(rows.select(_PLACE), broken=broken)
-        for group in rows.group_by(["day", "file", "broken"]).aggregate([([], "count_all")]).to_pylist():
-            self._counts[group["day"]][group["file"], group["broken"]] += group["count_all"]
+        changes = np.flatnonzero(~as_before(rows, ["day", "file", "broken"]))
+        runs = with_columns(rows.take(changes), size=np.diff(changes, append=len(rows)))
+        for group in runs.group_by(["day", "file", "broken"]).aggregate([("size", "sum")]).to_pylist():
+            self._counts[group["day"]][group["file"], group["broken"]] += group["size_sum"]
         rejected = rows.filter(broken != KEPT)
         kinds = (
             rejected["day"].cast(pa.int32()).fill_null(0).to_numpy().astype(np.int64) * len(self._rules)
@@ -48,9 +50,10 @@ class Ledger:
     def reject_values(self, rows: pa.Table, is_bad: Mask, rule: Rule, column: str) -> pa.Table:
         rows = rows.select([*_PLACE, column]).filter(is_bad)
         self._values.update({rule.name: len(rows)} if len(rows) else {})
+        named = {"source": self._source, "rule": rule.name, "column_name": column}
         is_number = pa.types.is_floating(rows[column].type)
         value = pc.if_else(pc.is_finite(rows[column]), rows[column], None) if is_number else pa.nulls(len(rows))
-        return with_columns(rows, source=self._source, value=value, rule=rule.name, column_name=column)
+        return with_columns(rows, value=value, **{name: constant(text, len(rows)) for name, text in named.items()})
 
     def accounts(self) -> Iterator[tuple[Table, pa.Table]]:
         rows = []

@@ -31,7 +31,7 @@ _UNREAD = (
 def _tidy_plates(cells: Cells, options: Files) -> Cells:
     """Placeholders go before hashing, or they would pair with each other."""
     plates = cells["plate"].cast(pa.string()).fill_null("")
-    if not pc.all(pc.and_(pc.ascii_is_alnum(plates), pc.ascii_is_upper(plates))).as_py():
+    if not pc.all(pc.match_substring_regex(plates, r"^[A-Z0-9\x{4E00}-\x{9FFF}]*$")).as_py():
         plates = pc.replace_substring_regex(pc.utf8_upper(pc.utf8_normalize(plates, "NFKC")), r"[\s.·•_-]+", "")
     is_unread = pc.match_substring_regex(plates, _UNREAD)
     return cells | {

@@ -18,6 +18,7 @@ from arterial.sources.reading import values
 from arterial.sources.reading.names import NameMask
 from arterial.sources.reading.rows import with_days
 from arterial.tables.declaration import with_columns
+from arterial.threads import one_ahead
 
 _ROWS_GATHERED = 200_000
 
@@ -77,7 +78,7 @@ class RawRows:
     def store(self, file: RawFile, pieces: Iterable[pa.Table]) -> RawFile:
         """`file` with these rows, and with the counts and digests of them."""
         with Writer(self.lake, self.source.raw) as writer:
-            for rows in _gathered(pieces):
+            for rows in one_ahead(_gathered(pieces)):
                 for part in _by_period(rows, self.source.period):
                     writer.write(part)
             file = file.model_copy(update={"data": writer.finish(), "members": {}, "days": {}})
@@ -135,7 +136,7 @@ class RawRows:
                 rows["file"].combine_chunks(), lambda found: pa.array(map(names.mask, found.to_pylist()))
             )
             return with_columns(
-                rows, file=labels, **{n: values.hashed(rows[n].combine_chunks(), self.lake.key) for n in personal}
+                rows, file=labels, **{n: values.Hasher(self.lake.key)(rows[n].combine_chunks()) for n in personal}
             )
 
         if not self._is_held(file):

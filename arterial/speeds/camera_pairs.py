@@ -41,7 +41,7 @@ def camera_pairs(plate_cameras: Stored, roads: Network) -> pa.Table:
         lengths = roads.links["length_m"].to_numpy()
         router, ids = Router(roads, spots, spots), cameras["camera_id"].tolist()
         for start, limit_m in zip(first["point"], reach_m, strict=True):
-            for route in router.routes_from(start, limit_m):
+            for route in router.routes_from(start, limit_m, avoided=on_link):
                 route = _without_stubs(route, is_loose[start], is_loose[route.end], lengths)
                 driven_m = route.to_m - route.from_m
                 length_m, before_m = driven_m.sum(), np.cumsum(driven_m) - driven_m

@@ -71,9 +71,9 @@ class Table:
         geoparquet = {"version": "1.1.0", "primary_column": next(iter(shapes), None), "columns": shapes}
         return pa.schema(fields, {"geo": json.dumps(geoparquet)} if shapes else None)
 
-    def conform(self, rows: pa.Table) -> pa.Table:
+    def conform(self, rows: pa.Table, schema: pa.Schema | None = None) -> pa.Table:
         """The declared columns of `rows`, in the declared order and types."""
-        return rows.select(self.schema.names).cast(self.schema, safe=False)
+        return rows.select(self.schema.names).cast(schema or self.schema, safe=False)
 
 
 def measure(name: str, description: str, low: float, high: float, *, is_count: bool = False) -> Column:
@@ -85,6 +85,11 @@ def label(name: str, description: str, *choices: str) -> Column:
     """Text that a row may lack."""
     listed = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if choices else ""
     return Column(name, "VARCHAR", description + listed, required=False, choices=choices)
+
+
+def constant(text: str, count: int) -> pa.Array:
+    """Held once, which also spares Parquet the search for repeats."""
+    return pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int32()), count), [text])
 
 
 def with_columns(rows: pa.Table, /, **columns: object) -> pa.Table:

@@ -17,9 +17,11 @@ from pyarrow import csv as arrow_csv
 from arterial.city.entries import Files
 from arterial.city.options import column_key
 from arterial.errors import InputError
+from arterial.threads import one_ahead
 
 MAX_LINE_CHARS = 16_000_000
 BLOCK_CHARS = 16_000_000
+_WORTH_A_THREAD = 4_000_000
 _HEAD_LINES = 60
 _SEPARATORS = ",;\t| "
 
@@ -43,10 +45,10 @@ def read_delimited(
     first = next(texts, "")
     if first.strip():
         names, separator, first = _find_header(first, options, {column_key(name) for name in wanted})
-        for text in chain([first], texts):
-            block = _split(text, names, separator)
-            # Where a row's position gives its time, an empty one holds its place.
-            yield block if options.start else _without_blank_rows(block)
+        blocks = (_split(text, names, separator) for text in chain([first], texts))
+        # Where a row's position gives its time, an empty one holds its place.
+        blocks = blocks if options.start else (_without_blank_rows(block) for block in blocks)
+        yield from one_ahead(blocks) if len(first) > _WORTH_A_THREAD else blocks
 
 
 def read_texts(stream: IO[bytes], encoding: str, block_chars: int) -> Iterator[str]:
@@ -63,7 +65,7 @@ def _texts(file: IO[str], block_chars: int) -> Iterator[str]:
     """Large pieces that end with a line, and not inside quotes."""
     while text := file.read(block_chars):
         rest: list[str] = []
-        quotes = text.count('"')
+        quotes = text.count('"') if '"' in text else 0
         while len(rest) < 1000 and (not rest or quotes % 2) and (line := file.readline(MAX_LINE_CHARS)):
             if len(line) == MAX_LINE_CHARS:
                 raise InputError(f"it has a line of more than {MAX_LINE_CHARS:,} characters, which is the limit.")
@@ -111,7 +113,7 @@ def _split(text: str, names: list[str], separator: str) -> Block:
         cells = arrow_csv.read_csv(
             pa.BufferReader(data or b"\n"),
             arrow_csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(data) + 2),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values='"' in text, invalid_row_handler=set_aside),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:

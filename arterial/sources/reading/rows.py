@@ -28,7 +28,7 @@ from arterial.sources.reading.members import DAMAGE, ending, members
 from arterial.sources.reading.names import NameMask
 from arterial.sources.reading.times import NO_TIME, TimeReader
 from arterial.sources.reading.wide import melted
-from arterial.tables.declaration import Column, with_columns
+from arterial.tables.declaration import Column, constant, with_columns
 
 SAMPLED_MEMBERS = 10
 _POINT = r"\[[-+\d.eE]+,[-+\d.eE]+\]"
@@ -47,6 +47,7 @@ class FileReader:
         self.source, self.options, self.timezone, self.key = source, options, timezone, key
         self.names, self._sample_chars = NameMask(source, options, key), sample_chars
         self.labels: list[str] = []
+        self.hasher = values.Hasher(key)
 
     def read(self, path: Path, name: str) -> Iterator[pa.Table]:
         try:
@@ -137,7 +138,7 @@ class _TableReader:
             picked |= {name: pc.if_else(problems["malformed_row"], None, picked[name]) for name in in_clear}
         width = 1 if block.items is None else len(block.items)
         columns["row_number"] = np.arange(self._row_count + 1, self._row_count + count // width + 1).repeat(width)
-        columns["file"] = pa.repeat(self._label, count)
+        columns["file"] = constant(self._label, count)
         self._row_count += count // width
         if block.items is not None:
             columns["item"] = np.tile(block.items, count // width)
@@ -192,7 +193,7 @@ class _TableReader:
     def _typed(self, column: Column, cells: pa.Array, decimal: str | None) -> pa.Array:
         if column.type == "VARCHAR":
             if column.is_personal and not self._options.keep_ids:
-                return values.hashed(cells, self._file.key)
+                return self._file.hasher(cells)
             return values.choice(cells) if column.choices else values.text(cells)
         if column.type == "BOOLEAN":
             return values.on_distinct(cells, values.flags)

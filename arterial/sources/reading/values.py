@@ -149,8 +149,22 @@ def keyed_hash(value: str, key: bytes) -> str:
     return hashlib.blake2b(value.encode(), key=key, digest_size=8).hexdigest()
 
 
-def hashed(ids: pa.Array, key: bytes) -> pa.Array:
-    def convert(distinct: pa.Array) -> pa.Array:
-        return pa.array([value and keyed_hash(value, key) for value in text(distinct).to_pylist()], pa.string())
+class Hasher:
+    """Hashes columns of ids. It remembers them, since a file's blocks have much the same ones."""
 
-    return on_distinct(ids, convert)
+    def __init__(self, key: bytes) -> None:
+        self._key, self._ids, self._hashes = key, pa.array([], pa.string()), pa.array([], pa.string())
+
+    def __call__(self, ids: pa.Array) -> pa.Array:
+        return on_distinct(ids, self._distinct)
+
+    def _distinct(self, ids: pa.Array) -> pa.Array:
+        ids, key = text(ids), self._key
+        if len(self._ids) > max(4 * len(ids), 100_000):  # looking them up would cost more than it saves
+            self._ids, self._hashes = self._ids[-2 * len(ids) :], self._hashes[-2 * len(ids) :]
+        known = pc.index_in(ids, self._ids)
+        new = ids.filter(is_new := known.is_null())
+        hashes = pa.array([value and keyed_hash(value, key) for value in new.to_pylist()], pa.string())
+        found = pc.replace_with_mask(self._hashes.take(known), is_new, hashes)
+        self._ids, self._hashes = pa.concat_arrays([self._ids, new]), pa.concat_arrays([self._hashes, hashes])
+        return found
