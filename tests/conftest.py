@@ -15,6 +15,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The tests that mostly wait for Dagster's daemon go first, so that the others fill their pauses."""
+    items.sort(key=lambda item: item.path.name not in ("test_cluster.py", "test_ui.py"))
+
+
 @pytest.fixture
 def town(tmp_path):
     return Town(tmp_path / "town")

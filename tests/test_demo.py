@@ -1,5 +1,6 @@
 """The demo city against its truth. These scores are simulated, and prove only that the parts are wired together."""
 
+import gzip
 import re
 import tomllib
 from pathlib import Path
@@ -13,6 +14,7 @@ from arterial.demo import write_demo
 from arterial.demo.files import PLATES
 from arterial.demo.records import USERS
 from arterial.demo.transit import CARDS
+from arterial.lake.catalogue import open_warehouse
 from arterial.report.sources import PARTS
 from assets.lineage import city_lineage, city_sources
 from tests.towns import arterial, ask
@@ -68,8 +70,15 @@ def test_the_faults_that_were_put_in_are_the_ones_found(demo):
 
 def test_no_plate_card_or_user_id_appears_in_any_byte_that_arterial_wrote(demo):
     """Parquet is compressed, so its rows are searched too. Dagster's logs are under `.arterial`."""
-    secrets = re.compile("|".join(name.replace("-", "-?") for name in (*PLATES, *CARDS, *USERS)).encode(), re.I)
-    assert all(secrets.search((demo / "raw" / name).read_bytes()) for name in ("posts.csv", "app-trips.csv"))
+    secrets = {name.lower().replace("-", "").encode() for name in (*PLATES, *CARDS, *USERS)}
+
+    def has_one(content):
+        found = re.findall(rb"sim-?\d{3}|simcard\d{4}|simuser\d{3}", content.lower())
+        return not secrets.isdisjoint(name.replace(b"-", b"") for name in found)
+
+    assert all(
+        has_one(gzip.decompress((demo / f"raw/{name}.csv.gz").read_bytes())) for name in ("plate-reads", "bus-taps")
+    )
     written = [path for name in (".arterial", "report") for path in (demo / name).rglob("*") if path.is_file()]
     assert {".db", ".duckdb", ".parquet", ".html", ".json"} <= {path.suffix for path in written}
     for path in written:
@@ -77,7 +86,7 @@ def test_no_plate_card_or_user_id_appears_in_any_byte_that_arterial_wrote(demo):
         if path.suffix == ".parquet":
             columns = (column for column in pq.read_table(path).columns if "string" in str(column.type))
             contents += [bytes(buffer) for column in columns for buffer in column.combine_chunks().buffers() if buffer]
-        assert not any(b"sim" in content.lower() and secrets.search(content) for content in contents), path
+        assert not any(map(has_one, contents)), path
 
 
 def test_every_source_has_a_part_and_every_row_is_accounted_for(demo):
@@ -95,13 +104,12 @@ def test_every_source_has_a_part_and_every_row_is_accounted_for(demo):
 
 
 def test_each_table_has_its_declared_columns_and_key(demo):
-    for table in city_lineage(load_city(demo)).tables.values():
-        if not table.parameters:
-            assert [row[0] for row in ask(demo, f"DESCRIBE {table.name}")] == table.schema.names, table.name
+    with open_warehouse(city := load_city(demo)) as db:
+        for table in (table for table in city_lineage(city).tables.values() if not table.parameters):
+            assert db.table(table.name).columns == table.schema.names, table.name
             if table.key:
                 assert (
-                    ask(demo, f"SELECT 1 FROM {table.name} GROUP BY {', '.join(table.key)} HAVING count(*) > 1 LIMIT 1")
-                    == []
+                    not db.table(table.name).aggregate("count(*) AS n", ", ".join(table.key)).filter("n > 1").fetchall()
                 ), table.name
 
 

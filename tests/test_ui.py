@@ -35,7 +35,7 @@ def with_a_bad_middle_day(town):
 def test_a_backfill_from_the_browser_and_then_a_file_dropped_in(town, tmp_path, page):
     with webhook() as (url, received):
         with_a_bad_middle_day(town).settle(more=f'[schedule]\nwatch = false\nsettle_s = 1\nwebhook = "{url}"')
-        assert arterial("run", town.folder, "--to", "2000-01-01", "--until", "trips").returncode == 0
+        assert arterial("run", town.folder, "--to", "2000-01-01", "--until", "turning_counts").returncode == 0
         with running_ui(town.folder) as ui:
             assert [run["jobName"] for run in ui.runs()] == ["build_sources"]
             page.goto(f"{ui.url}/locations/arterial/jobs/build_days")
