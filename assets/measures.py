@@ -149,6 +149,6 @@ def parking_occupancy(parking_readings: Stored, car_parks: Stored, city: City, d
 
 @asset(ridership.STATION_DEMAND, settings=lambda city: (city.slot_minutes.ridership, city.timezone), asks=True)
 def station_demand(ridership: Stored, city: City, sql: Sql) -> Made:
-    from arterial.sources.ridership import station_demand
+    from arterial.sources.station_demand import station_demand
 
     return station_demand(ridership, city, sql)

@@ -90,7 +90,7 @@ def crash_links(crashes: Stored, links: Stored, banned_turns: Stored) -> Made:
 @asset(LINK_LAND_USE)
 def link_land_use(land_use_areas: Stored, land_use_cells: Stored, links: Stored, banned_turns: Stored) -> Made:
     from arterial.network.stored import stored_network
-    from arterial.sources.land_use import link_land_use
+    from arterial.sources.land_shares import link_land_use
 
     yield LINK_LAND_USE, link_land_use(land_use_areas, land_use_cells, stored_network(links, banned_turns))
 

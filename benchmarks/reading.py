@@ -65,7 +65,8 @@ def plate_reads(city, vehicle_count=1_000_000, reads_each=10):
 
 
 def against(cost, floor):
-    return f"{cost}, {cost.wall_s / floor.wall_s:.1f} times DuckDB's {floor.wall_s:.2f} s"
+    """Not memory: by now this process is large, and a child's peak starts from its parent's."""
+    return f"{cost.wall_s:.1f} s, {cost.wall_s / floor.wall_s:.1f} times DuckDB's {floor.wall_s:.2f} s"
 
 
 def main():

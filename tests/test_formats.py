@@ -16,7 +16,7 @@ from arterial.errors import InputError
 from arterial.sources.detectors import DETECTORS
 from arterial.sources.plate_reads import PLATE_READS
 from arterial.sources.reading import members, values
-from arterial.sources.reading.rows import FileReader
+from arterial.sources.reading.files import FileReader
 from arterial.sources.weather import WEATHER
 from tests.towns import zipped
 
@@ -212,3 +212,13 @@ def test_a_plate_in_the_wrong_cell_is_never_kept_or_quoted(read):
         with pytest.raises(InputError) as error:
             read(headerless, source=PLATE_READS)
         assert "12345" not in str(error.value)
+
+
+def test_hourly_readings_keep_both_passes_of_the_repeated_hour(read):
+    text = "site_id,time,speed_kmh\n" + "".join(f"7,2024-10-27 0{hour}:00,5\n" for hour in (2, 3, 3, 4))
+    assert sorted((at.hour, problem) for at, problem in read(text, "time", "problem")) == [
+        (0, None),
+        (1, None),
+        (2, None),
+        (23, None),
+    ]

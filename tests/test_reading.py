@@ -14,7 +14,7 @@ from arterial.city.entries import Files
 from arterial.errors import InputError
 from arterial.sources.gps import GPS
 from arterial.sources.reading import delimited
-from arterial.sources.reading.rows import FileReader
+from arterial.sources.reading.files import FileReader
 from arterial.sources.reading.values import keyed_hash
 
 HEADER = "vehicle_id,time,lon,lat\n"

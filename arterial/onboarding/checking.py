@@ -19,8 +19,8 @@ from arterial.lake.sql import Sql
 from arterial.lake.steps import Step
 from arterial.lake.store import Lake
 from arterial.onboarding.names import recognise
+from arterial.onboarding.peeking import peek
 from arterial.onboarding.rhythm import rhythm
-from arterial.onboarding.tables import peek
 from arterial.quality.validator import Validator
 from arterial.sources.declaration import Source
 from arterial.sources.index import SAMPLE_CHARS, find_files, load_index, place_of, sample_sizes

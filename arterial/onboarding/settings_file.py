@@ -19,7 +19,8 @@ from arterial.lake.catalogue import WAREHOUSE
 from arterial.onboarding.drafts import ASK, Draft, toml
 from arterial.onboarding.formats import draft_format
 from arterial.onboarding.names import UNCLEAR, recognise
-from arterial.onboarding.tables import column_settings, draft_table, peek_any, place_of
+from arterial.onboarding.peeking import peek_any
+from arterial.onboarding.tables import column_settings, draft_table, place_of
 from arterial.progress import with_progress
 from arterial.sources.declaration import Source
 from arterial.sources.reading import values

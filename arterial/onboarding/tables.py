@@ -3,15 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import closing, suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from arterial.city.entries import Files
 from arterial.city.units import units_for
 from arterial.errors import InputError
 from arterial.onboarding.drafts import Draft, toml
@@ -19,11 +16,8 @@ from arterial.onboarding.names import UNCLEAR, bare, recognise
 from arterial.sources.declaration import Source
 from arterial.sources.reading import values
 from arterial.sources.reading.columns import is_data_row
-from arterial.sources.reading.formats import LAYERS, read_layer_cells, read_tables
-from arterial.sources.reading.members import DAMAGE, members
 from arterial.sources.reading.times import NO_TIME, TimeReader, joined
 
-PEEK_CHARS = 200_000
 _ARCHIVE_DAYS = 30
 _CRASH_WORDS = r"(?i)crash|accident|acidente|collision|unfall|事故"
 # In the order in which they are tried, the columns that make a table a source's. A bar parts alternatives.
@@ -42,53 +36,6 @@ _SIGNS = {
     "road_rules": "kind road|link_id|lon",
     "land_use": "lon lat population|jobs|land_class",
 }
-
-
-def peek(path: Path, options: Files, chars: int = PEEK_CHARS) -> pa.Table | None:
-    """The first rows, as text; of a workbook, those of its longest sheet."""
-    if path.suffix.lower() in LAYERS:
-        return _as_text(read_layer_cells(path, options).cells)
-    with closing(members(path)) as inside:
-        for member, stream in inside:
-            tables = read_tables(stream, member or path.name, options, (), chars)
-            firsts = [next((block.cells for block in blocks if len(block.cells)), None) for _, blocks in tables]
-            if found := [cells for cells in firsts if cells]:
-                return _as_text(max(found, key=len))
-    return None
-
-
-def _as_text(cells: pa.Table) -> pa.Table:
-    own = [
-        number
-        for number, column in enumerate(cells.columns)
-        if not pa.types.is_nested(column.type) and not pa.types.is_binary(column.type)
-    ]
-    return pa.table(
-        [cells.column(number).cast(pa.string()).combine_chunks() for number in own],
-        [cells.column_names[number] for number in own],
-    )
-
-
-def peek_any(path: Path) -> tuple[pa.Table | None, dict[str, Any]]:
-    """With the encoding that it took."""
-    options: dict[str, Any] = {}
-    with suppress(*DAMAGE, InputError, pa.ArrowException):
-        try:
-            return peek(path, Files(path=""), 4_000_000), options
-        except InputError as error:
-            if not isinstance(error.__cause__, UnicodeError):
-                raise
-        from charset_normalizer import from_bytes
-
-        with closing(members(path)) as inside:
-            lines = next(inside)[1].read(4_000_000).splitlines(keepends=True)
-        odd = b"".join([line for line in lines if not line.isascii()][:500])
-        guess = from_bytes(
-            b"".join(lines[:50]) if b"\0" in odd else odd, cp_isolation=["gb18030", "cp1252", "utf_16"]
-        ).best()
-        options["encoding"] = guess.encoding.replace("_", "-") if guess else "cp1252"
-        return peek(path, Files(path="", **options)), options
-    return None, options
 
 
 def draft_table(cells: pa.Table, name: str, sources: Mapping[str, Source]) -> list[Draft]:

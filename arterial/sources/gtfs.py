@@ -31,8 +31,8 @@ _ROUTES = """
     SELECT route_id, coalesce(route_short_name, route_long_name) AS name, route_long_name AS long_name,
         CASE WHEN kind IN (3, 11, 200, 700, 800) THEN 'bus' WHEN kind IN (0, 900) THEN 'tram'
             WHEN kind IN (1, 12, 400, 500, 600) THEN 'metro' WHEN kind IN (2, 100, 300) THEN 'rail'
-            WHEN kind IN (4, 1000, 1200) THEN 'ferry' WHEN kind IN (5, 6, 7, 1300,
-                1400) THEN 'cable' ELSE 'other' END AS mode
+            WHEN kind IN (4, 1000, 1200) THEN 'ferry'
+            WHEN kind IN (5, 6, 7, 1300, 1400) THEN 'cable' ELSE 'other' END AS mode
     FROM (SELECT *, if(route_type < 100, route_type, floor(route_type / 100) * 100) AS kind FROM routes)
 """
 # "The time is measured from 'noon minus 12h' of the service day", says the specification.

@@ -1,7 +1,6 @@
 """Land use: areas from OpenStreetMap or a layer of polygons, and grids of people and places."""
 
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -9,7 +8,6 @@ import osmium
 import pandas as pd
 import pyarrow as pa
 import shapely
-from scipy.spatial import KDTree
 
 from arterial.arrays import Array, as_before, first_true, numbers_of
 from arterial.city.entries import LandUse
@@ -17,13 +15,12 @@ from arterial.city.options import column_key
 from arterial.city.settings import CHINAS_TIME, NEEDS_DATUM
 from arterial.errors import InputError, SettingsError
 from arterial.lake.steps import Made
-from arterial.lake.store import Check, Stored
+from arterial.lake.store import Check
 from arterial.network.datum import to_wgs84
 from arterial.network.layers import load_layer
 from arterial.network.model import Network
 from arterial.network.projection import Projection
 from arterial.network.read import is_osm
-from arterial.network.surroundings import CELL_M, mean_around
 from arterial.quality.rules import FAULT, Rule
 from arterial.sources.cleaning import REPEAT, Cleaner
 from arterial.sources.index import Found, find_files, require_matches
@@ -32,11 +29,11 @@ from arterial.sources.map_box import PLACE_RULES, MapBox, misplaced
 from arterial.sources.reading.members import ending
 from arterial.sources.untimed import WholeReader
 from arterial.tables.declaration import Column, Table, with_columns
-from arterial.tables.ground import AMOUNTS, LAND_CLASSES, LAND_USE_AREAS, LAND_USE_CELLS, LINK_LAND_USE, NEAR_M
+from arterial.tables.ground import AMOUNTS, LAND_USE_AREAS, LAND_USE_CELLS
 
 _LAYERS = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".geoparquet", ".kml", ".zip")
 _SIDECARS = (".dbf", ".shx", ".prj", ".cpg", ".qmd", ".sbn", ".sbx", ".xml")
-_NEAREST_M = 1000
+NEAREST_M = 1000
 
 
 def read_land_use(reader: WholeReader, roads: Network | None) -> Made:
@@ -224,7 +221,7 @@ class _CellCleaner(Cleaner):
         return {"fault": first_true(box.faults(numbers_of(rows, "lon"), numbers_of(rows, "lat")) | self.repeats(rows))}
 
     def derive(self, kept: pa.Table) -> dict[str, pa.Array]:
-        return {"link_id": self.nearest_links(kept, _NEAREST_M)}
+        return {"link_id": self.nearest_links(kept, NEAREST_M)}
 
     def breach(self, rejected: Counter[str], row_count: int) -> str | None:
         return misplaced(rejected, row_count) if rejected["off_map"] + rejected["swapped"] == row_count else None
@@ -252,47 +249,3 @@ def _without_overlaps(areas: pa.Table) -> pa.Table:
 
 def _square_metres(shapes: Array) -> Array:
     return np.asarray(shapely.area(Projection.around(shapes).project(shapes))) if len(shapes) else np.zeros(0)
-
-
-def link_land_use(land_use_areas: Stored, land_use_cells: Stored, roads: Network) -> pa.Table:
-    cells, columns = land_use_cells.read(), {"link_id": roads.link_ids}
-    places = np.column_stack(roads.projection.to_metres(numbers_of(cells, "lon"), numbers_of(cells, "lat")))
-    columns |= _shares(land_use_areas.read(), cells, places, roads)
-    middles, tree = shapely.get_coordinates(roads.projection.project(roads.middles)), KDTree(places)
-    near = KDTree(middles).sparse_distance_matrix(tree, NEAR_M, output_type="ndarray")
-    nearest = tree.query(middles, distance_upper_bound=_NEAREST_M)[1]
-    for amount in AMOUNTS:
-        values = numbers_of(cells, amount.name)
-        known = near[np.isfinite(values)[near["j"]]]
-        total = np.bincount(known["i"], values[known["j"]], len(middles))
-        columns[amount.name] = np.where(
-            np.bincount(known["i"], minlength=len(middles)) > 0, total, np.r_[values, np.nan][nearest]
-        )
-    return pa.table({name: pa.array(columns[name], from_pandas=True) for name in LINK_LAND_USE.schema.names})
-
-
-def _shares(areas: pa.Table, cells: pa.Table, places: Array, roads: Network) -> Iterator[tuple[str, Array]]:
-    """Where no area is mapped, a grid's cell gives its class to the ground nearest to it."""
-    shapes = roads.projection.project(shapely.from_wkb(areas["geometry"].to_numpy()))
-    area_class, cell_class = (
-        pd.Index(LAND_CLASSES).get_indexer(rows["land_class"].to_pandas()) for rows in (areas, cells)
-    )
-    classed, tree = KDTree(places[cell_class >= 0]), shapely.STRtree(shapes)
-    cell_class = np.r_[cell_class[cell_class >= 0], -1]
-    spacing_m = np.median(classed.query(classed.data, [2])[0]) if classed.n > 1 else CELL_M
-    shapely.prepare(shapes)
-
-    def look_up(x: Array, y: Array) -> Array:
-        kind = cell_class[classed.query(np.column_stack([x, y]), distance_upper_bound=0.75 * spacing_m)[1]]
-        point, area = tree.query(shapely.points(x, y))
-        is_in = shapely.contains_xy(shapes[area], x[point], y[point])
-        kind[point[is_in]] = area_class[area[is_in]]
-        return np.asarray(np.eye(len(LAND_CLASSES) + 1, dtype=np.float32)[kind])
-
-    names = [f"{name}_share" for name in (*LAND_CLASSES, "unmapped")]
-    shares = (
-        mean_around(roads, look_up).round(4)
-        if len(shapes) or classed.n
-        else np.full((len(roads.link_ids), len(names)), np.nan)
-    )
-    return zip(names, shares.T, strict=True)

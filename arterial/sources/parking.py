@@ -82,8 +82,8 @@ _OCCUPANCY = f"""
             avg(occupied_spaces::DECIMAL(18, 3)) AS taken, avg(free_spaces::DECIMAL(18, 3)) AS free
         FROM parking_readings WHERE coalesce(occupied_spaces, free_spaces) IS NOT NULL GROUP BY ALL
     ), sized AS (
-        SELECT means.*, nullif(coalesce(own_capacity, taken + free, if(greatest(taken,
-            free) <= {OVERFULL} * capacity, capacity, NULL)), 0) AS size
+        SELECT means.*, if(greatest(taken, free) <= {OVERFULL} * capacity, capacity, NULL) AS listed,
+            nullif(coalesce(own_capacity, taken + free, listed), 0) AS size
         FROM means LEFT JOIN car_parks USING (site_id)
     )
     SELECT site_id, slot, day, reading_count, size AS capacity,

@@ -34,8 +34,8 @@ from arterial.sources.index import (
     save_index,
 )
 from arterial.sources.raw_rows import RawRows
+from arterial.sources.reading.files import FileReader
 from arterial.sources.reading.names import hide_name
-from arterial.sources.reading.rows import FileReader
 from arterial.tables.accounts import FILES_READ
 
 _SAVE_EVERY_S = 20

@@ -37,7 +37,7 @@ class WholeReader:
 
     def raw(self, source: Source, files: Iterable[Found]) -> tuple[pa.Table, list[str]]:
         """The rows, and the names of the tables that were opened."""
-        from arterial.sources.reading.rows import FileReader  # it brings pandas, which is slow to import
+        from arterial.sources.reading.files import FileReader  # it brings pandas, which is slow to import
 
         pieces, labels = [source.raw.schema.empty_table()], []
         for file in files:

@@ -172,9 +172,11 @@ class WeatherCleaner(StationCleaner):
 # Where a station reports once an hour, a rate and a total are the same.
 _SLOTS = f"""
     SELECT station_id, {slot_of("time")} AS slot, day, {means(_AVERAGED)}, count(*) AS reading_count,
-        round(if(max(precipitation_kind) = 'total', sum(precipitation_mm::DECIMAL(18, 4)),
-            avg(precipitation_mm::DECIMAL(18, 4)) * if(max(precipitation_kind) = 'rate', $slot_us / 3.6e9, 1)),
-                3) AS precipitation_mm,
+        round(CASE max(precipitation_kind)
+            WHEN 'total' THEN sum(precipitation_mm::DECIMAL(18, 4))
+            WHEN 'rate' THEN avg(precipitation_mm::DECIMAL(18, 4)) * $slot_us / 3.6e9
+            ELSE avg(precipitation_mm::DECIMAL(18, 4))
+        END, 3) AS precipitation_mm,
         round(degrees(atan2(sum(sin(radians(wind_dir_deg))::DECIMAL(18, 9)),
             sum(cos(radians(wind_dir_deg))::DECIMAL(18, 9)))) + 360) % 360 AS wind_dir_deg,
         max_by(precipitation_type, time) AS precipitation_type, max_by(surface_state, time) AS surface_state

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from arterial.arrays import METRES_PER_DEGREE
 from arterial.city.slots import slot_of
 from arterial.lake.store import Stored
-from arterial.speeds.observed import SlotQueries
+from arterial.speeds.observed import SlotQueries, of_driven_links
 
 _ABREAST_M = 15  # sites this close on one link are its lanes
 
@@ -54,22 +54,23 @@ _TRIP_TURNS = """
         WHERE left_at >= make_timestamptz($origin_us)
     )
     SELECT one.link_id AS from_link_id, other.link_id AS to_link_id, one.left_at AS turned_at, 1 AS vehicles
-    FROM driven AS one JOIN driven AS other ON one.trip = other.trip AND one.seq + 1 = other.seq
-    AND one.part = other.part
+    FROM driven AS one JOIN driven AS other
+        ON one.trip = other.trip AND one.seq + 1 = other.seq AND one.part = other.part
 """
 # A turn between two cameras is taken from the route, and timed at the passage's middle. One at a camera is seen.
 _CAMERA_TURNS = f"""
-    WITH passages AS (FROM camera_passages WHERE outcome = 'kept'
-    AND started_at >= make_timestamptz($origin_us - 3600000000)),
-    at_cameras AS (
+    WITH passages AS (
+        FROM camera_passages WHERE outcome = 'kept' AND started_at >= make_timestamptz($origin_us - 3600000000)
+    ), at_cameras AS (
         SELECT from_camera, to_camera, onward_camera, {slot_of("ended_at")} AS turned_at, count(*) AS vehicles
         FROM (SELECT *, make_timestamptz(epoch_us(started_at) + (travel_s * 1e6)::BIGINT) AS ended_at FROM passages)
         WHERE onward_camera IS NOT NULL GROUP BY ALL
     )
     SELECT from_link_id, to_link_id, slot AS turned_at, sample_count AS vehicles FROM camera_travel_times
-    JOIN (SELECT from_camera, to_camera, unnest(link_ids[:-2]) AS from_link_id,
-        unnest(link_ids[2:]) AS to_link_id FROM camera_pairs)
-    USING (from_camera, to_camera)
+    JOIN (
+        SELECT from_camera, to_camera, unnest(link_ids[:-2]) AS from_link_id, unnest(link_ids[2:]) AS to_link_id
+        FROM camera_pairs
+    ) USING (from_camera, to_camera)
     UNION ALL
     SELECT way.link_ids[-1], onward.link_ids[1], turned_at, vehicles FROM at_cameras
     JOIN camera_pairs AS way USING (from_camera, to_camera)
@@ -81,8 +82,9 @@ def link_volumes(queries: SlotQueries, detector_readings: Stored, detector_sites
     return queries.run(_VOLUMES, detector_readings=detector_readings, sections=_sections(detector_sites))
 
 
-def trip_turns(queries: SlotQueries, min_quality: float, **tables: Stored) -> Iterator[pa.Table]:
-    return queries.run(_COUNTED.format(_TRIP_TURNS), source="gps", min_quality=min_quality, **tables)
+def trip_turns(queries: SlotQueries, min_quality: float, turns: Stored, **tables: Stored) -> Iterator[pa.Table]:
+    own = of_driven_links(turns, "from_link_id", tables["link_traversals"])
+    return queries.run(_COUNTED.format(_TRIP_TURNS), source="gps", min_quality=min_quality, turns=own, **tables)
 
 
 def camera_turns(queries: SlotQueries, **tables: Stored) -> Iterator[pa.Table]:

@@ -5,8 +5,10 @@ That is the space-mean speed, from which travel times follow. A mean of vehicles
 
 from collections.abc import Iterator
 from datetime import date
+from functools import lru_cache
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from arterial.city.settings import City
 from arterial.city.slots import day_slots, slot_of, slot_values
@@ -85,6 +87,17 @@ _TRAVEL_TIMES = f"""
 """
 
 
+def of_driven_links(table: Stored, column: str, link_traversals: Stored) -> pa.Table:
+    """The rows of a table of the map that a day needs. On a day of few trips, reading it anew is most of the work."""
+    rows = _without_shapes(table)
+    return rows.filter(pc.is_in(rows[column], link_traversals.read(["link_id"])["link_id"].unique()))
+
+
+@lru_cache(maxsize=2)
+def _without_shapes(table: Stored) -> pa.Table:
+    return table.read([name for name in table.table.schema.names if name != "geometry"])
+
+
 class SlotQueries:
     """Queries by slot over one day."""
 
@@ -95,10 +108,11 @@ class SlotQueries:
     def run(self, query: str, **named: object) -> Iterator[pa.Table]:
         return self._sql.chunks(query, slots=self._slots, **(self._values if "$slot_us" in query else {}), **named)
 
-    def gps_speeds(self, **tables: Stored) -> Iterator[pa.Table]:
+    def gps_speeds(self, links: Stored, **tables: Stored) -> Iterator[pa.Table]:
         """A traversal counts in the slot that holds its middle."""
         limits = {"min_quality": self._city.speeds.min_quality, "max_speed_kmh": self._city.cleaning.max_speed_kmh}
-        return self.run(_SUMMED.format(_GPS), source="gps", **limits, **tables)
+        own = of_driven_links(links, "link_id", tables["link_traversals"])
+        return self.run(_SUMMED.format(_GPS), source="gps", links=own, **limits, **tables)
 
     def detector_speeds(self, **tables: Stored) -> Iterator[pa.Table]:
         return self.run(_SUMMED.format(_DETECTORS), source="detectors", **tables)

@@ -67,6 +67,8 @@ def _passes(local: Micros, is_repeated: Mask, is_one_series: bool) -> Micros:
         is_later_row = np.arange(len(local)) > setbacks[0]
         return np.where(is_later_row == (direction > 0), 2, 1)
     inside = local[is_repeated]
+    if is_one_series and len(inside) == 2 and inside[0] == inside[1]:  # a reading an hour
+        return np.where((np.cumsum(is_repeated) == 2) == (direction > 0), 2, 1)
     before, after = (local < inside.min()).any(), (local > inside.max()).any()
     if is_one_series and not len(setbacks) and before != after:
         return np.full(len(local), 1 if before else 2)

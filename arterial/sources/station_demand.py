@@ -1,0 +1,57 @@
+"""Counts and taps as boardings by station and slot."""
+
+from datetime import date
+
+from arterial.city.settings import City
+from arterial.city.slots import slot_of, slot_values
+from arterial.errors import SettingsError
+from arterial.lake.sql import Sql
+from arterial.lake.steps import Made
+from arterial.lake.store import Stored
+from arterial.sources.ridership import STATION_DEMAND
+
+# A slot was reported if a file of that mode has a row in it: in a gap of the whole feed, nothing is known. Where each
+# station has files of its own, that holds only for the days that they cover.
+_DEMAND = f"""
+    WITH rows AS NOT MATERIALIZED (
+        SELECT * REPLACE (coalesce(station_id, 'line ' || line) AS station_id), {slot_of("time")} AS slot FROM ridership
+    ), counted AS MATERIALIZED (
+        SELECT mode, station_id, slot, day, sum(boardings::DECIMAL(18, 3))::DOUBLE AS boardings,
+            sum(alightings::DECIMAL(18, 3))::DOUBLE AS alightings,
+            if(bool_or(is_censored), 'censored', 'counted') AS method, max(absent) AS absent
+        FROM rows GROUP BY ALL
+    ), stations AS (
+        SELECT mode, station_id, min(day) AS first_day, max_by(absent, slot) AS absent,
+            min(alightings * 0) AS no_alightings
+        FROM counted GROUP BY ALL
+    ), files AS MATERIALIZED (
+        SELECT file, mode, any_value(station_id) AS station_id, min(station_id) <> max(station_id) AS is_shared,
+            min(day) AS first_day, max(day) AS last_day
+        FROM rows GROUP BY ALL
+    ), reported AS (
+        SELECT mode, slot, day, bool_or(is_shared) AS is_shared
+        FROM files JOIN (SELECT DISTINCT file, slot, day FROM rows) USING (file) GROUP BY ALL
+    )
+    SELECT * EXCLUDE (absent) FROM counted
+    UNION ALL BY NAME
+    SELECT mode, station_id, slot, day, 0 AS boardings, no_alightings AS alightings, if(absent = 'zero', 'absent',
+        NULL) AS method
+    FROM stations JOIN reported USING (mode) ANTI JOIN counted USING (mode, station_id, slot)
+    WHERE day >= first_day AND absent IS DISTINCT FROM 'missing' AND (is_shared OR (mode, station_id, day) IN (
+        SELECT (mode, station_id, unnest(generate_series(first_day, last_day, INTERVAL 1 DAY))::DATE)
+        FROM files WHERE NOT is_shared
+    ))
+    ORDER BY mode, station_id, slot
+"""
+
+
+def station_demand(ridership: Stored, city: City, sql: Sql) -> Made:
+    slots = slot_values(city, date(2020, 1, 1), city.slot_minutes.ridership)
+    for rows in sql.chunks(_DEMAND, ridership=ridership, **slots):
+        for row in rows.filter(rows["method"].is_null())[:1].to_pylist():
+            raise SettingsError(
+                f"[[ridership]]: some slots have no row, such as {row['slot'].astimezone(city.zone):%Y-%m-%d %H:%M} at "
+                f'{row["mode"]} station {row["station_id"]!r}. Say what that means: absent = "zero" if nobody '
+                'boarded, or absent = "missing" if it is not known.'
+            )
+        yield STATION_DEMAND, rows
