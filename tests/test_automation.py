@@ -109,3 +109,12 @@ def test_status_explains_each_state_and_changes_nothing(town, cli):
     assert "stale 2 days (2024-01-15 to 2024-01-16): its settings changed" in lines
     assert any("feed gps/* has stopped" in line for line in lines)
     assert "New or changed gps files: 1." in cli("status", town.put("new.csv", drive()).folder).output
+
+
+def test_the_sensor_notices_a_changed_file_of_sites(town):
+    settings = '[[weather]]\npath = "w.csv"\nsites = "s.csv"'
+    town.using(settings, w_csv=f"station_id,time,air_temp_c\nA,{DAYS[0]},3\n", s_csv="site_id,lon,lat\nA,24.9,60.1\n")
+    aged(town).build(report=True)
+    quiet = tick(town, "new_files")
+    assert not quiet.run_requests
+    assert tick(aged(town.write(s_csv="site_id,lon,lat\nA,24.95,60.1\n")), "new_files", quiet.cursor).run_requests

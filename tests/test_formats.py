@@ -202,7 +202,7 @@ def test_an_unquoted_decimal_comma_is_not_cut_off(read):
 
 
 def test_totals_and_row_numbers_in_a_wide_file_are_not_sites(read):
-    assert read(f"No,time,weekday,A,Total\n1,{EIGHT},1,5,5\n", "site_id", wide="vehicle_count") == ["A"]
+    assert read(f"No,time,weekday,A,Total,Remarks\n1,{EIGHT},1,5,5,fog\n", "site_id", wide="vehicle_count") == ["A"]
 
 
 def test_a_plate_in_the_wrong_cell_is_never_kept_or_quoted(read):

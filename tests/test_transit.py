@@ -7,6 +7,7 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from google.transit.gtfs_realtime_pb2 import FeedMessage
 
+from tests.test_automation import tick
 from tests.towns import places, zipped
 
 EIGHT = int(datetime.fromisoformat("2024-01-15 08:00+02:00").timestamp())
@@ -292,3 +293,12 @@ def test_feeds_share_a_folder_and_one_that_fails_costs_no_other(town, server, cl
         town.built().one(f"SELECT count(*) FROM {table}")
         for table in ("transit_reports", "bike_reports", "bike_stations")
     ] == [2, 1, 2]
+
+
+def test_the_daemon_polls_a_feed_only_when_it_is_due(town, server):
+    server.pages = {"/rt": message(EIGHT, update())}
+    town.using(f'[[gtfs_realtime]]\npath = "rt"\nurl = "{server.url}/rt"\nheaders.X-Key = "secret"', roads=False)
+    cursor = tick(town, "live_feeds").cursor
+    server.pages = {"/rt": message(EIGHT + 1, update())}
+    assert tick(town, "live_feeds", cursor).cursor == cursor
+    assert town.built().one("SELECT count(*) FROM transit_reports") == 1

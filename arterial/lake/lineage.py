@@ -14,15 +14,20 @@ class Lineage:
     def __init__(self, steps: Iterable[Step]) -> None:
         self.steps = list(steps)
         self.tables: dict[str, Table] = {table.name: table for step in self.steps for table in step.outputs}
+        self._makers: dict[str, list[Step]] = {}
+        for step in self.steps:
+            for name in (*step.assets, *(table.name for table in step.also)):
+                self._makers.setdefault(name, []).append(step)
 
     def makers(self, name: str) -> list[Step]:
-        return [step for step in self.steps if name in (*step.assets, *(table.name for table in step.also))]
+        return self._makers.get(name, [])
 
     def upstream(self, step: Step) -> list[Step]:
         """The steps that it reads from. One that reads the warehouse follows all before it, by way of the last ones."""
         if "warehouse" in step.parameters:
             before = self.steps[: self.steps.index(step)]
-            return [last for last in before if not any(last in self.upstream(other) for other in before)]
+            read = {maker for other in before for maker in self.upstream(other)}
+            return [last for last in before if last not in read]
         return list(dict.fromkeys(maker for name in (*step.inputs, *step.after) for maker in self.makers(name)))
 
     def needed_for(self, name: str) -> list[Step]:

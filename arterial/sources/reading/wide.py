@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from arterial.city.entries import Files
 from arterial.city.options import column_key
@@ -9,7 +10,7 @@ from arterial.errors import InputError
 from arterial.sources.declaration import Source
 from arterial.sources.reading.columns import names_used
 from arterial.sources.reading.delimited import Block
-from arterial.sources.reading.values import TOTALS
+from arterial.sources.reading.values import TOTALS, measured_text
 
 _NO_SITES = {"", "no", "no.", "index", "weekday", "day_of_week", "序号", "星期", *TOTALS}
 
@@ -19,7 +20,11 @@ def melted(block: Block, source: Source, options: Files) -> Block:
     cells, value, series = block.cells, str(options.wide), source.series[0]
     used = {*map(column_key, names_used(source, options)), *(column.name for column in source.columns)}
     own = [number for number, name in enumerate(cells.column_names) if column_key(name) in used]
-    sites = [number for number, name in enumerate(cells.column_names) if number not in own and _is_named(name)]
+    sites = [
+        number
+        for number, name in enumerate(cells.column_names)
+        if number not in own and _is_named(name) and not _is_prose(cells.column(number))
+    ]
     if not sites:
         raise InputError("`wide` is set, but it has no column that could be a site.")
     row, site = np.divmod(np.arange(len(cells) * len(sites)), len(sites))
@@ -32,6 +37,14 @@ def melted(block: Block, source: Source, options: Files) -> Block:
         is_short=False,
         items=np.array(sites) + 1,
     )
+
+
+def _is_prose(column: pa.ChunkedArray) -> bool:
+    """Words and no digit, as in a column of remarks."""
+    if not pa.types.is_string(column.type) or any(map(str.isdigit, column[0].as_py() or "" if len(column) else "0")):
+        return False
+    words = measured_text(column.unique()).drop_null()
+    return bool(len(words)) and not pc.any(pc.match_substring_regex(words, r"\d|^#")).as_py()
 
 
 def _is_named(name: str) -> bool:
