@@ -85,7 +85,7 @@ def _sheets(data: bytes, options: Files, wanted: Collection[str]) -> Iterator[tu
             raise InputError(f"it has no sheet {options.sheet!r}. Set `sheet` to one of its {len(book.sheet_names)}.")
         for name in [options.sheet] if options.sheet else book.sheet_names:
             text = io.StringIO()
-            rows = book.get_sheet_by_name(name).to_python()
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
             csv.writer(text, delimiter="\t").writerows(map(_as_shown, row) for row in rows)
             if rows:
                 blocks = read_delimited(io.BytesIO(text.getvalue().encode()), as_text, wanted)
