@@ -91,7 +91,7 @@ class AppTripCleaner(Cleaner):
 
     def measure(self, rows: pa.Table) -> dict[str, pa.Array]:
         """A trip into or out of the city stays: only one with neither end on the map is off it."""
-        box = MapBox(self.city, self.roads.bounds if self.roads else None)
+        box = MapBox(self.city, self.roads)
         (lon, lat), (end_lon, end_lat) = ((numbers_of(rows, name) for name in place) for place in self.source.places)
         start, end = box.faults(lon, lat), box.faults(end_lon, end_lat)
         metres = np.hypot((end_lon - lon) * np.cos(np.radians(lat)), end_lat - lat) * METRES_PER_DEGREE

@@ -116,10 +116,8 @@ class Cleaner:
 
     def repeats(self, rows: pa.Table) -> dict[str, Mask]:
         """Of rows with one id and time, the first stays: the one with the lowest values, and fewest gaps."""
-        source, keys = self.source, self.source.keys
-        is_rival = as_before(rows, [*keys, "problem"])
-        others = [column.name for column in source.columns if column.name not in keys]
-        is_repeat = is_rival & as_before(rows, others) if is_rival.any() else is_rival
+        is_rival = as_before(rows, [*self.source.keys, "problem"])
+        is_repeat = is_rival & as_before(rows, self.source.others) if is_rival.any() else is_rival
         return {"repeat": is_repeat, "conflict": is_rival & ~is_repeat}
 
 
@@ -140,9 +138,7 @@ def clean_period(cleaner: Cleaner, raw: Stored | None, start: date, sql: Sql, va
 
 def sort_order(source: Source) -> str:
     """The values come before the file, so which of two rival rows is kept does not depend on the files' names."""
-    keys = source.keys
-    others = [column.name for column in source.columns if column.name not in keys]
-    return ", ".join(f'"{name}"' for name in (*keys, "problem", *others, "file", "row_number", "item"))
+    return ", ".join(f'"{name}"' for name in (*source.keys, "problem", *source.others, "file", "row_number", "item"))
 
 
 def judge(
@@ -161,17 +157,16 @@ def judge(
             for name, choice in needs.items()
         }
         rows = with_columns(rows, problem=pc.coalesce(rows["problem"], first_true(lacks))) if needs else rows
-        judged = rows
         # An expectation costs the same however few the rows, so none is spent on a column that the files lack.
         absent = {c.name for c in source.columns if not c.required and rows[c.name].null_count == len(rows)}
-        failures = validator.failures(judged, [rule.test for rule in rules if rule.test.column not in absent])
+        failures = validator.failures(rows, [rule.test for rule in rules if rule.test.column not in absent])
         broken = np.full(len(rows), KEPT)
         for number, rule in reversed(list(enumerate(rules))):
             if rule.rejects == "row":
-                broken[_breaking(rule, judged, failures)] = number
+                broken[_breaking(rule, rows, failures)] = number
         yield REJECTED_ROWS, ledger.reject_rows(rows, broken)
         for rule in rules:
-            if rule.rejects == "value" and len(breaking := _breaking(rule, judged, failures)):
+            if rule.rejects == "value" and len(breaking := _breaking(rule, rows, failures)):
                 is_bad = np.bincount(breaking, minlength=len(rows)).astype(bool) & (broken == KEPT)
                 for name in rule.clears or [rule.test.column]:
                     yield (

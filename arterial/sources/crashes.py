@@ -93,7 +93,7 @@ class CrashCleaner(Cleaner):
         harm = pc.index_in(rows["severity"], pa.array(["damage", "injury", "fatal"])).fill_null(-1).to_numpy()
         order, is_repeat = np.lexsort((-harm, crash)), np.ones(len(rows), bool)
         is_repeat[order[np.diff(crash[order], prepend=0) > 0]] = False
-        box = MapBox(self.city, self.roads.bounds if self.roads else None)
+        box = MapBox(self.city, self.roads)
         return {
             "fault": first_true(box.faults(numbers_of(rows, "lon"), numbers_of(rows, "lat")) | {"repeat": is_repeat})
         }

@@ -76,6 +76,11 @@ class Source:
         return [*self.series, *self.parts, *(["time"] if self.period else [])]
 
     @cached_property
+    def others(self) -> list[str]:
+        """The columns that are not `keys`."""
+        return [column.name for column in self.columns if column.name not in self.keys]
+
+    @cached_property
     def places(self) -> list[tuple[str, str]]:
         """Each pair of longitude and latitude."""
         return [(c.name, c.name.removesuffix("lon") + "lat") for c in self.columns if c.name.endswith("lon")]

@@ -34,7 +34,7 @@ class GpsCleaner(Cleaner):
     def __init__(self, city: City, links: Stored | None, banned_turns: Stored | None) -> None:
         super().__init__(city, stored_network(links, banned_turns) if links and banned_turns else None)
         self._tables = (links, banned_turns) if links and banned_turns else None
-        self._box = MapBox(city, self.roads.bounds if self.roads else None)
+        self._box = MapBox(city, self.roads)
         self._samples: list[Array] = []
         top = city.cleaning.max_speed_kmh
         self.columns = [replace(c, bounds=(0, top)) if c.name == "speed_kmh" else c for c in GPS.columns]

@@ -79,7 +79,7 @@ def read_timetables(reader: WholeReader, roads: Network | None) -> Made:
     notes = []
     for name, (entry, path) in feeds_of(reader).items():
         options = Files(path=str(path), encoding=entry.encoding, datum=entry.datum, decimal=".")
-        files = yield from _read_feed(reader, options, path.name, MapBox(reader.city, roads.bounds if roads else None))
+        files = yield from _read_feed(reader, options, path.name, MapBox(reader.city, roads))
         made = dict(_timetable(files, reader, roads, path.name))
         yield from ((table, with_columns(rows, feed=name)) for table, rows in made.items())
         span, calls = (

@@ -189,7 +189,7 @@ class _AreaCleaner(Cleaner):
         shapes = shapely.from_wkb(rows["outline"].to_numpy())
         was_invalid = ~shapely.is_valid(shapes)
         shapes[was_invalid] = shapely.make_valid(shapes[was_invalid], method="structure", keep_collapsed=False)
-        box = MapBox(self.city, self.roads.bounds if self.roads else None)
+        box = MapBox(self.city, self.roads)
         west, south, east, north = shapely.bounds(shapes).T
         faults = box.faults((west + east) / 2, (south + north) / 2)
         is_off = ~shapely.intersects(shapes, shapely.box(*box.bounds))
@@ -217,7 +217,7 @@ class _CellCleaner(Cleaner):
     rules = (*PLACE_RULES, REPEAT, Rule("conflict", "Another row has the same id and place, and other values.", FAULT))
 
     def measure(self, rows: pa.Table) -> dict[str, pa.Array]:
-        box = MapBox(self.city, self.roads.bounds if self.roads else None)
+        box = MapBox(self.city, self.roads)
         return {"fault": first_true(box.faults(numbers_of(rows, "lon"), numbers_of(rows, "lat")) | self.repeats(rows))}
 
     def derive(self, kept: pa.Table) -> dict[str, pa.Array]:

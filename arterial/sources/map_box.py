@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from arterial.arrays import METRES_PER_DEGREE, Array, Mask
 from arterial.city.settings import City
 from arterial.quality.rules import FAULT, Rule
 from arterial.sources.ledger import MIN_ROWS_FOR_SHARE
+
+if TYPE_CHECKING:
+    from arterial.network.model import Network
 
 PLACE_RULES = (
     Rule("swapped", "It is off the map, but swapping lon and lat would fit it.", FAULT, "Swap them in `columns`."),
@@ -21,8 +25,8 @@ _MIN_SWAPPED = 5
 class MapBox:
     """The map's box and its margin; with no map, the world."""
 
-    def __init__(self, city: City, bounds: tuple[float, float, float, float] | None) -> None:
-        west, south, east, north = bounds or (-180, -90, 180, 90)
+    def __init__(self, city: City, roads: "Network | None") -> None:
+        west, south, east, north = roads.bounds if roads else (-180, -90, 180, 90)
         up = city.cleaning.map_margin_m / METRES_PER_DEGREE
         across = up / math.cos(math.radians((south + north) / 2))
         self.bounds = west - across, south - up, east + across, north + up

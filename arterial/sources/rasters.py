@@ -202,7 +202,7 @@ def judge_scenes(reader: WholeReader, roads: Network | None) -> Made:
                 "valid_share": 0,
                 "problem": "off_map",
             }
-            shared = shapely.box(*scene.box) & shapely.box(*MapBox(city, roads.bounds if roads else None).bounds)
+            shared = shapely.box(*scene.box) & shapely.box(*MapBox(city, roads).bounds)
             if not shared.is_empty and (window := scene.window(*scene.pixels(*shapely.get_coordinates(shared).T))):
                 values = scene.read(window, max(window.width, window.height) / _OVERVIEW)
                 valid = values[:, np.isfinite(values[0])]

@@ -67,7 +67,7 @@ class _SiteCleaner(Cleaner):
     def __init__(self, sites: Sites, city: City, roads: Network | None) -> None:
         self.source, self.table = sites.source, Table(sites.table.name, "", sites.source.raw.columns)
         super().__init__(city, roads)
-        self._box, self._counts = MapBox(city, roads.bounds if roads else None), Counter[str]()
+        self._box, self._counts = MapBox(city, roads), Counter[str]()
 
     def measure(self, rows: pa.Table) -> dict[str, pa.Array]:
         lon, lat = numbers_of(rows, "lon"), numbers_of(rows, "lat")
