@@ -1,7 +1,8 @@
 # Each target makes .venv and installs into it when it has to.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode $(addprefix --find-links ,$(PIP_FIND_LINKS))
+LINKS := $(addprefix --find-links ,$(PIP_FIND_LINKS))
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode $(LINKS)
 export ARTERIAL_DATA ?= $(abspath ../shared/data)
 
 .PHONY: demo test benchmark install lock docs
@@ -31,8 +32,10 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
 
 # Names and versions only, so that it installs from any index. Existing pins are kept where they still fit.
+# CUDA's packages are left out: a build of torch that needs them pins them itself.
 lock: | $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --python $(BIN)/python --extra test --extra cluster --no-header --no-annotate pyproject.toml -o requirements.lock
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python $(LINKS) --extra test --extra cluster --no-header --no-annotate pyproject.toml -o requirements.lock
+	sed -E -i.old -e 's/[+]cpu$$//' -e '/^(cuda-|nvidia-|triton=)/d' requirements.lock && rm requirements.lock.old
 
 docs: install
 	$(BIN)/python -m assets.dictionary > docs/tables.md

@@ -7,7 +7,7 @@ from assets.lineage import ASSETS
 
 
 def page() -> str:
-    return data_dictionary([*Lineage(ASSETS).tables.values(), HELD_BACK])
+    return data_dictionary([*Lineage(ASSETS).published.values(), HELD_BACK])
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def materializations(state: State, builder: Builder, instance: dg.DagsterInstanc
             metadata[count] = files[name].row_count if name in files else 0
         metadata |= {f"{table.name} rows": files[table.name].row_count for table in step.also if table.name in files}
         for table in step.tables:
-            if table.name == name and name in files and state.was_computed:
+            if table.name == name and name in files and state.was_computed and not table.is_internal:
                 metadata["preview"] = _preview(table, pq.ParquetFile(builder.lake.root / files[name].path))
         yield dg.AssetMaterialization(name, partition=_key(state.day), metadata=metadata, tags=tags)
 

@@ -15,6 +15,8 @@ from arterial.city.days import period_of, today
 from arterial.city.settings import City
 from arterial.lake.builder import Builder, State
 from arterial.lake.catalogue import publish
+from arterial.lake.lineage import PHASES
+from arterial.lake.models import ModelStore
 from arterial.lake.steps import Step
 from arterial.progress import with_progress
 from arterial.quality.validator import Validator
@@ -22,7 +24,6 @@ from assets.events import CHECK, FRESHNESS, asset_specs, check_evaluation, fresh
 from assets.lineage import city_lineage, city_sources
 from resources.warehouse import WarehouseResource
 
-PHASES = ("sources", "months", "days", "results")
 _IS_FRESH = "Each feed has a reading from the last `max_silence_hours`."
 _PUBLISH_EVERY_S = 60
 _LIVE_WITHIN = timedelta(days=14)
@@ -83,6 +84,7 @@ def _execute(
     city: dg.ResourceParam[City],
     warehouse: WarehouseResource,
     validator: dg.ResourceParam[Validator],
+    models: dg.ResourceParam[ModelStore],
 ) -> Iterator[Event]:
     lineage = city_lineage(city)
     chosen = {key.to_user_string() for key in context.selected_asset_keys}
@@ -93,7 +95,7 @@ def _execute(
     builder, published_at, problems = Builder(city, lineage), time.monotonic(), []
 
     with warehouse.session(builder.lake) as sql, closing(builder.build_days(steps, days)) as results:
-        builder.tools.update(sql=sql, validator=validator)
+        builder.tools.update(sql=sql, validator=validator, models=models)
         for states in with_progress(results, doing, len(days) if days[0] else None):
             for state in states:
                 if state.status == "fresh":

@@ -24,7 +24,7 @@ from arterial.sources.gps import GPS
 from arterial.sources.land_classes import GRID_FILES
 from arterial.sources.road_rules import RULE_FILES
 from arterial.tables.declaration import Table
-from assets import clean, indexes, measures, places, reports, trajectories
+from assets import clean, features, indexes, measures, models, places, reports, trajectories
 from assets.places import sites_asset, weights_asset
 from assets.raw import raw_asset
 
@@ -91,6 +91,17 @@ ASSETS: dict[Step, str] = {
     weights_asset(air_quality.AIR_STATIONS, *air_quality.LINK_AIR_QUALITY): "air_quality roads | air_quality detectors",
     indexes.areas: _SPEEDS,
     indexes.free_flow_speeds: _SPEEDS,
+    features.calendar_days: f"{_SPEEDS} | ridership",
+    features.known_conditions: " | ".join(f"{a} {b}" for a in _SPEEDS.split("|") for b in ("weather", "air_quality")),
+    features.monitored_links: _SPEEDS,
+    features.link_attributes: _SPEEDS,
+    features.link_features: _SPEEDS,
+    features.station_features: "ridership",
+    models.repair_model: _SPEEDS,
+    models.forecast_model: _SPEEDS,
+    models.link_speeds: _SPEEDS,
+    models.speed_forecasts: _SPEEDS,
+    models.link_profiles: _SPEEDS,
     reports.report: "",
 }
 

@@ -10,7 +10,7 @@ from assets.declare import asset
 
 @asset(writes=REPORT, settings=lambda city: (city.name, city.simulated, city.credit, city.congestion, city.speeds))
 def report(warehouse: Path, city: City) -> Made:
-    """One page that works offline: the speed map, coverage, match quality and data quality."""
+    """One page that works offline: the speed map, coverage, match quality, the models' scores and data quality."""
     from arterial.report.page import write_report
 
     write_report(city, warehouse)

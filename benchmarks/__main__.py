@@ -6,5 +6,7 @@ Each has a process of its own, because a child's peak memory starts from its par
 import subprocess
 import sys
 
-for name in sys.argv[1:] or ["accuracy", "speed", "readiness", "pipeline", "daily", "scale", "faults", "reading"]:
+NAMES = ["accuracy", "speed", "readiness", "pipeline", "daily", "scale", "faults", "reading", "learning", "cities"]
+
+for name in sys.argv[1:] or NAMES:
     subprocess.run([sys.executable, "-u", "-c", f"from benchmarks.{name} import main; main()"], check=True)

@@ -1,4 +1,4 @@
-"""What runs unasked while the daemon is up: a refresh each night and whenever files change, and the alerts."""
+"""What runs unasked while the daemon is up: refreshes by night and on change, weekly training, and the alerts."""
 
 import json
 import time
@@ -25,6 +25,7 @@ _ON, _OFF = dg.DefaultSensorStatus.RUNNING, dg.DefaultSensorStatus.STOPPED
 
 class RefreshConfig(dg.Config):
     cutoff: float | None = None
+    retrain: bool = False
 
 
 def automation(city: City) -> dg.Definitions:
@@ -34,7 +35,7 @@ def automation(city: City) -> dg.Definitions:
     @dg.op
     def bring_up_to_date(context: dg.OpExecutionContext, config: RefreshConfig) -> None:
         try:
-            outcome = refresh(load_city(folder, cutoff=config.cutoff))
+            outcome = refresh(load_city(folder, cutoff=config.cutoff), retrain=config.retrain)
         except ArterialError as error:
             raise dg.Failure(str(error), allow_retries=False) from None
         for notice in outcome.notices:
@@ -95,9 +96,19 @@ def automation(city: City) -> dg.Definitions:
         default_status=dg.DefaultScheduleStatus.RUNNING,
         description="Refreshes the city, taking every file as it is, even one that is still growing.",
     )
+    is_off = city.schedule.retrain_on == "never"
+    weekly = dg.ScheduleDefinition(
+        "weekly_training",
+        job=refresh_job,
+        run_config=dg.RunConfig(ops={"bring_up_to_date": RefreshConfig(retrain=True)}),
+        cron_schedule=f"{minute} {hour} * * {'sun' if is_off else city.schedule.retrain_on[:3]}",
+        execution_timezone=city.timezone,
+        default_status=dg.DefaultScheduleStatus.STOPPED if is_off else dg.DefaultScheduleStatus.RUNNING,
+        description="Refreshes the city and trains its models again. A champion gives way only to a better model.",
+    )
     return dg.Definitions(
         jobs=[refresh_job],
-        schedules=[nightly],
+        schedules=[nightly, weekly],
         sensors=[new_files, silent_feeds, failed_runs, *[live_feeds] * bool(polled_feeds(city))],
     )
 

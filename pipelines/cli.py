@@ -100,6 +100,7 @@ def run(
     first: Annotated[datetime | None, _day_option("--from", "The first day to bring up to date.")] = None,
     last: Annotated[datetime | None, _day_option("--to", "The last day, inclusive.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TABLE", help="Make only this table, and what it needs.")] = None,
+    retrain: Annotated[bool, typer.Option("--retrain", help="Train the models again, and keep the better.")] = False,
 ) -> None:
     """Bring the warehouse and the report up to date."""
     from arterial.city.settings import load_city
@@ -107,7 +108,7 @@ def run(
     from pipelines.summary import print_summary
 
     (first_day, last_day), city = _days(first, last), load_city(folder)
-    outcome = refresh(city, first=first_day, last=last_day, until=until)
+    outcome = refresh(city, first=first_day, last=last_day, until=until, retrain=retrain)
     print_summary(city, outcome)
     if outcome.problems:
         raise typer.Exit(1)

@@ -7,6 +7,7 @@ import dagster as dg
 from arterial.city.settings import City
 from assets.execution import define_assets
 from resources.city import CityResource
+from resources.models import ModelStoreResource
 from resources.validator import ValidatorResource
 from resources.warehouse import WarehouseResource
 
@@ -16,6 +17,8 @@ _DESCRIPTIONS = {
     "days": (
         "Clean, match and count a range of days. Files and neighbouring days that it needs are brought up to date too."
     ),
+    "models": "Train what is due to be trained.",
+    "estimates": "Repair a range of days, and work out their features.",
     "results": "Make what depends on many days, and write the report.",
 }
 
@@ -30,6 +33,7 @@ def asset_definitions(city: City, executor: dg.ExecutorDefinition = dg.in_proces
             "city": CityResource(folder=str(city.folder), cutoff=city.cutoff),
             "warehouse": WarehouseResource(),
             "validator": ValidatorResource(),
+            "models": ModelStoreResource(),
         },
         executor=executor,
     )

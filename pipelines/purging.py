@@ -16,6 +16,7 @@ _REACH = range(-2, 3)  # days whose results may hold something of a day's rows
 
 def note_purge(lake: Lake, days: Iterable[date]) -> None:
     lake.set_days_to_purge({*lake.days_to_purge(), *(day + timedelta(offset) for day in days for offset in _REACH)})
+    lake.request_training()
 
 
 def finish_purge(city: City) -> None:
@@ -26,6 +27,8 @@ def finish_purge(city: City) -> None:
         for state in [builder.state(s, day) for s in steps if s.period for day in set(map(s.start_of, days))]:
             if state.status != "fresh":
                 lake.withdraw(state.step.name, state.day)
+        for step in (step for step in steps if step.learns_from and builder.state(step).status != "fresh"):
+            lake.withdraw(step.name, None)
         for step in steps:
             if step.writes and Builder(city, builder.lineage).state(step).status != "fresh":
                 (city.folder / step.writes).unlink(missing_ok=True)

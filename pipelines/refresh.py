@@ -30,11 +30,15 @@ class Outcome:
     notices: list[str]
 
 
-def refresh(city: City, *, first: date = date.min, last: date = date.max, until: str | None = None) -> Outcome:
+def refresh(
+    city: City, *, first: date = date.min, last: date = date.max, until: str | None = None, retrain: bool = False
+) -> Outcome:
     """A failed day stops neither the other days nor the phase after them."""
     lineage, lake = city_lineage(city), Lake(city.folder)
     states, stale_count, phases = [], 0, lineage.plan(until)
     with one_at_a_time(lake):
+        if retrain:
+            lake.request_training()
         for steps in phases:
             found = look(city, steps, first, last)
             if stale := [state for state in found if state.status == "stale"]:

@@ -7,6 +7,7 @@ import dagster as dg
 import pytest
 
 from arterial.city.settings import load_city
+from arterial.lake.store import Lake
 from pipelines.alerts import alert
 from pipelines.automation import automation
 from pipelines.refresh import refresh
@@ -38,6 +39,21 @@ def test_the_nightly_schedule_is_on_and_in_the_citys_zone(town):
     nightly = automation(town.settle(more='[schedule]\nnightly_at = "02:15"').city).resolve_schedule_def("nightly")
     assert (nightly.cron_schedule, nightly.execution_timezone) == ("15 2 * * *", "Europe/Helsinki")
     assert nightly.default_status == dg.DefaultScheduleStatus.RUNNING
+
+
+def test_the_weekly_schedule_and_the_option_train_again(town, cli):
+    town.settle(more='[schedule]\nretrain_on = "friday"').put_days(DAYS[0]).build(report=True)
+    definitions = automation(town.city)
+    weekly = definitions.resolve_schedule_def("weekly_training")
+    assert (weekly.cron_schedule, weekly.default_status) == ("30 4 * * fri", dg.DefaultScheduleStatus.RUNNING)
+    (request,) = weekly.evaluate_tick(dg.build_schedule_context()).run_requests
+    lake = Lake(town.folder)
+    made = [lake.record("forecast_model", None).made_at]
+    assert definitions.resolve_job_def("refresh").execute_in_process(request.run_config).success
+    for options in ((), ("--retrain",)):
+        made.append(lake.record("forecast_model", None).made_at)
+        assert cli("run", town.folder, "--until", "forecast_model", *options).exit_code == 0
+    assert made[0] < made[1] == made[2] < lake.record("forecast_model", None).made_at
 
 
 def test_the_sensor_runs_for_a_change_and_leaves_a_file_that_is_being_written(town):

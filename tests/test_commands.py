@@ -122,7 +122,27 @@ def test_the_asset_graph(town):
         "rides": ("trajectories", ["gps_points"]),
         "areas": ("indexes", ["links"]),
         "free_flow_speeds": ("indexes", ["areas", "links", "observed_speeds"]),
-        "report": ("reports", ["free_flow_speeds", "rides", "road_rules", "turning_counts"]),
+        "calendar_days": ("features", ["observed_speeds"]),
+        "monitored_links": ("features", ["observed_speeds"]),
+        "link_attributes": ("features", ["links", "monitored_links"]),
+        "link_features": ("features", ["link_attributes", "monitored_links", "observed_speeds"]),
+        "repair_model": ("models", ["link_attributes", "monitored_links", "observed_speeds"]),
+        "forecast_model": ("models", ["link_attributes", "monitored_links", "observed_speeds"]),
+        "link_speeds": ("models", ["monitored_links", "observed_speeds", "repair_model"]),
+        "speed_forecasts": ("models", ["forecast_model", "monitored_links", "observed_speeds"]),
+        "link_profiles": ("models", ["calendar_days", "link_speeds", "links", "observed_speeds"]),
+        "report": (
+            "reports",
+            [
+                "free_flow_speeds",
+                "link_features",
+                "link_profiles",
+                "rides",
+                "road_rules",
+                "speed_forecasts",
+                "turning_counts",
+            ],
+        ),
     }
     assert all(node.description for node in graph.asset_nodes)
 

@@ -105,7 +105,7 @@ def test_every_source_has_a_part_and_every_row_is_accounted_for(demo):
 
 def test_each_table_has_its_declared_columns_and_key(demo):
     with open_warehouse(city := load_city(demo)) as db:
-        for table in (table for table in city_lineage(city).tables.values() if not table.parameters):
+        for table in (table for table in city_lineage(city).published.values() if not table.parameters):
             assert db.table(table.name).columns == table.schema.names, table.name
             if table.key:
                 assert (

@@ -3,6 +3,7 @@ import tomllib
 from pathlib import Path
 from typing import get_args
 
+from arterial.city import models
 from arterial.city.options import Section
 from arterial.city.settings import City
 from assets.dictionary import page
@@ -30,6 +31,12 @@ def test_every_setting_is_documented():
 def test_the_readmes_settings_are_valid():
     (settings,) = re.findall(r"```toml\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
     assert City.model_validate(tomllib.loads(settings)).gps
+
+
+def test_the_manuals_models_are_valid():
+    (settings,) = re.findall(r"```toml\n(.*?)```", text := (ROOT / "docs/models.md").read_text(), re.S)
+    assert City.model_validate(tomllib.loads(f'name = "x"\ntimezone = "UTC"\nroads.path = "x"\n{settings}'))
+    assert [name for name in (*models.IN_TIME, *models.IN_SPACE, *models.PRESETS) if f"`{name}`" not in text] == []
 
 
 def test_links_between_pages_lead_somewhere():

@@ -17,14 +17,14 @@ DAILY = ("gps_points", "link_traversals", "observed_speeds", "rides")
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     """Its folder's name would trip up a pattern, a quoted string and a partitioned path."""
-    town = Town(tmp_path_factory.mktemp("lake") / "day=1 [o'clock]*")
+    town = Town(tmp_path_factory.mktemp("lake") / "day=1 [o'clock]*", learns=True)
     fixes = a_days_work(DAYS[0]).assign(speed_kmh=999, occupied=lambda rows: rows.index % 20 > 2)
     town.put("a.csv", pd.concat([fixes, fixes[:3], drive(vehicle="lone")[:1]])).put_days(DAYS[1]).build()
     return town
 
 
 def test_every_table_has_its_declared_columns_and_comments(built):
-    for table in (table for table in city_lineage(built.city).tables.values() if not table.parameters):
+    for table in (table for table in city_lineage(built.city).published.values() if not table.parameters):
         found = built.sql(
             f"SELECT column_name, data_type, comment FROM duckdb_columns() WHERE table_name = '{table.name}'"
         )
@@ -36,7 +36,7 @@ def test_every_table_has_its_declared_columns_and_comments(built):
 
 
 def test_every_table_keeps_its_key_and_its_required_columns(built):
-    for table in (table for table in city_lineage(built.city).tables.values() if not table.parameters):
+    for table in (table for table in city_lineage(built.city).published.values() if not table.parameters):
         if table.key:
             assert (
                 built.sql(f"SELECT {', '.join(table.key)}, count(*) AS n FROM {table.name} GROUP BY ALL HAVING n > 1")
@@ -76,7 +76,7 @@ def test_a_new_day_recomputes_only_itself_and_its_neighbours(town):
 @pytest.mark.parametrize(
     ("setting", "remade"),
     [
-        ("[speeds]\nslot_minutes = 15", {"observed_speeds", "turning_counts", "free_flow_speeds"}),
+        ("[speeds]\nslot_minutes = 15", {"observed_speeds", "turning_counts", "free_flow_speeds", "calendar_days"}),
         ("[cells]\nh3_resolution = 9", {"rides"}),
         ("[matching]\ngps_error_m = 10.0", set()),
         ("[cleaning]\nmax_rejected_share = 0.5", {"gps_points"}),
@@ -99,6 +99,7 @@ def test_a_changed_map_is_matched_again_without_reading_any_file(town):
         *DAILY[:3],
         "turning_counts",
         "free_flow_speeds",
+        "calendar_days",
     }
     assert town.one("SELECT count(*) FROM observed_speeds WHERE link_id = 'renamed'") > 0
 

@@ -10,6 +10,7 @@ from tests.towns import a_days_work, arterial
 
 DAYS = ["2024-01-15", "2024-01-16", "2024-01-17"]
 RESULTS = (
+    "calendar_days",
     "free_flow_speeds",
     "congestion_index",
     "congestion_by_hour",

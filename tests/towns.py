@@ -17,10 +17,11 @@ import pandas as pd
 from arterial.city.settings import load_city
 from arterial.lake.builder import Builder
 from arterial.lake.catalogue import publish
+from arterial.lake.lineage import Lineage
 from arterial.lake.sql import Sql
 from arterial.network.projection import Projection
 from arterial.quality.validator import Validator
-from assets.lineage import city_lineage
+from assets.lineage import ASSETS, city_lineage
 
 HELSINKI, BEIJING = Projection(24.94, 60.17), Projection(116.4, 39.9)
 BLOCK_M = 200
@@ -124,10 +125,10 @@ def validator():
 
 
 class Town:
-    """A city folder with a grid of two-way streets."""
+    """A city folder with a grid of two-way streets. Unless it `learns`, it builds models only for a report."""
 
-    def __init__(self, folder: Path):
-        self.folder = folder
+    def __init__(self, folder: Path, learns=False):
+        self.folder, self.learns = folder, learns
         (folder / "gps").mkdir(parents=True, exist_ok=True)
         write_lines(folder / "roads.geojson", grid())
         self.settle()
@@ -181,7 +182,7 @@ class Town:
             builder.tools.update(sql=Sql(db, builder.lake), validator=validator())
             for step in builder.lineage.steps:
                 for day in (sorted(builder.days(step)) if days is None else days) if step.period else [None]:
-                    if report or not step.writes:
+                    if report or not (step.writes or (step in LEARNED_STEPS and not self.learns)):
                         builder.build(step, day)
         publish(self.city, builder.lake, builder.lineage)
         return list(builder.built.values())
@@ -215,10 +216,15 @@ def ask(folder, query):
         return db.execute(f"SET TimeZone = '{load_city(folder).timezone}'").execute(query).fetchall()
 
 
+_LINEAGE = Lineage(ASSETS)
+LEARNED_STEPS = [step for step in ASSETS if any(one.learns_from for one in _LINEAGE.needed_for(step.name))]
+LEARNED = {table.name for step in LEARNED_STEPS for table in step.outputs}
+
+
 def snapshot(folder, without=()):
-    """The rows of every table that the warehouse has, so that a table added later is compared too."""
+    """The rows of every table but the learned ones, so that a table added later is compared too."""
     with duckdb.connect((folder / "warehouse.duckdb").resolve(), read_only=True) as db:
-        names = [name for (name,) in db.execute("SHOW TABLES").fetchall() if name not in without]
+        names = [name for (name,) in db.execute("SHOW TABLES").fetchall() if name not in {*without, *LEARNED}]
         return {name: sorted(db.execute(f"SELECT t::VARCHAR FROM {name} AS t").fetchall()) for name in names}
 
 

@@ -157,8 +157,18 @@ class Congestion(Section):
         return dict(sorted(grades.items(), key=lambda grade: grade[1]))
 
 
+class Calendar(Section):
+    country: str | None = None
+    subdivision: str | None = None
+    holidays: tuple[date, ...] = ()
+    workdays: tuple[date, ...] = ()
+
+
 class Schedule(Section):
     nightly_at: Annotated[str, AfterValidator(_clock_time)] = "04:30"
+    retrain_on: Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "never"] = (
+        "sunday"
+    )
     watch: bool = True
     settle_s: float = Field(default=15, ge=0, le=86_400)
     webhook: str | None = Field(default=None, repr=False)

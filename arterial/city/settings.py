@@ -12,6 +12,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from arterial.city import entries, options
 from arterial.city.entries import Files
+from arterial.city.models import Models
 from arterial.city.options import Roads, Section, Zone, parse_settings
 from arterial.errors import SettingsError
 
@@ -72,6 +73,8 @@ class City(Section):
     frames: options.Frames = options.Frames()
     cells: options.Cells = options.Cells()
     congestion: options.Congestion = options.Congestion()
+    calendar: options.Calendar = options.Calendar()
+    models: Models = Models()
     evaluation: Evaluation = Evaluation()
     schedule: options.Schedule = options.Schedule()
     storage: options.Storage = options.Storage()

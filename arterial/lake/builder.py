@@ -17,15 +17,18 @@ from arterial.city.settings import City
 from arterial.errors import ContractError, InputError, SettingsError
 from arterial.lake.catalogue import describe, publish
 from arterial.lake.lineage import Lineage
+from arterial.lake.models import ModelStore
 from arterial.lake.steps import Step
 from arterial.lake.store import Check, DataFile, Failure, Lake, Record, Stored, Writer, digest
 from arterial.threads import one_ahead
 
 _DAYS_AT_ONCE = 2
+_FEW_DAYS = 7
 _CHANGES = {
     "code": "Arterial's method changed",
     "settings": "its settings changed",
     "files": "its files changed",
+    "training": "training was asked for",
     "lost": "a stored input is lost",
 }
 
@@ -59,7 +62,7 @@ class Builder:
     def __init__(self, city: City, lineage: Lineage, lake: Lake | None = None) -> None:
         self.city, self.lineage, self.lake = city, lineage, lake or Lake(city.folder)
         self.built: dict[tuple[Step, date | None], State] = {}
-        self.tools: dict[str, Any] = {"city": city, "lake": self.lake}  # to build, add the rest of TOOLS
+        self.tools: dict[str, Any] = {"city": city, "lake": self.lake, "models": ModelStore()}  # and to build, the rest
         self._states: dict[tuple[Step, date | None], State] = {}
         self._building: dict[tuple[Step, date | None], threading.Lock] = {}
         self._days: dict[Step, frozenset[date]] = {}
@@ -103,15 +106,17 @@ class Builder:
             pool.shutdown(cancel_futures=True)
 
     def _needs(self, step: Step, day: date | None) -> Iterator[tuple[Step, date | None]]:
-        """Whole steps come first, because they find the days. A step that reads all days takes them as they are."""
+        """Whole steps come first, because they find the days.
+
+        A step that reads all days takes them as they are, and so does an estimate, but for its own.
+        """
         makers = [(name, maker) for name in step.inputs for maker in self.lineage.makers(name)]
         yield from ((maker, None) for _, maker in makers if not maker.period)
         if day and day in self.days(step):
             for name, maker in makers:
                 if maker.period:
-                    yield from (
-                        (maker, other) for other in _around(step, name, maker, day) if other in self.days(maker)
-                    )
+                    others = [day] if step.outlasts else _around(step, name, maker, day)
+                    yield from ((maker, other) for other in others if other in self.days(maker))
 
     def _held_up(self, step: Step, day: date | None, look: Callable[[Step, date | None], State]) -> State | None:
         """A bad neighbouring day holds nothing up: its last good version is read."""
@@ -139,6 +144,8 @@ class Builder:
             fingerprint["lost"] = lost[0].relative_to(self.lake.root).as_posix()
         if step.files:
             fingerprint["files"] = digest(step.files(self.city, self.lake))
+        if step.learns_from:
+            fingerprint["training"] = self.lake.training_request()
         if "warehouse" in step.parameters:
             fingerprint["warehouse"] = describe(self.city, self.lake, self.lineage).version
         return fingerprint, inputs
@@ -170,9 +177,23 @@ class Builder:
             return State(step, day, "failed", record.failure.check.message, record)
         last = record.failure.fingerprint if record.failure else record.fingerprint
         changed = [part for part in fingerprint | last if fingerprint.get(part) != last.get(part)]
+        if changed and step.outlasts and not record.failure and self._outlasts(step, day, record):
+            changed = [part for part in changed if not (part in step.outlasts and part in last and part in fingerprint)]
         if changed:
             return State(step, day, "stale", _CHANGES.get(changed[0], f"{changed[0]} changed"), record)
         return State(step, day, "fresh", record=record)
+
+    def _outlasts(self, step: Step, day: date | None, record: Record) -> bool:
+        """What was learned lasts while most of the recent days are as it saw them, unless it saw only a few."""
+        history = self.city.models.history_days
+        if day:
+            return sum(other > day for other in self.days(step)) >= history
+        now, seen = self._learned_from(step)[-history:], record.learned_from
+        return len({*now} & {*seen}) > len(now) / 2 and len(seen) >= min(len(now), _FEW_DAYS)
+
+    def _learned_from(self, step: Step) -> list[str]:
+        days = self._input(step, step.learns_from, None) if step.learns_from else None
+        return [path.name for path in days.paths] if days else []
 
     def _build(self, step: Step, day: date | None) -> State:
         self.lake.create()
@@ -205,6 +226,8 @@ class Builder:
                 f"{step.name} needs {fingerprint['lost']}, which is lost. `arterial status` says whose it is."
             )
         given = {**self.tools, **inputs, "day": day}
+        given |= {name: {table: inputs[table] for table in tables} for name, tables in step.gathers.items()}
+        learned_from = self._learned_from(step)
         if "warehouse" in step.parameters:
             given["warehouse"] = publish(self.city, self.lake, self.lineage)
         if "previous" in step.parameters:
@@ -225,7 +248,9 @@ class Builder:
             files = {name: file for name, writer in writers.items() if (file := writer.finish())}
         if check and check.held_back:
             files = dict(self._with_last_good(step, day, files, list(check.held_back)))
-        return Record(fingerprint=fingerprint, files=files, check=check, made_at=datetime.now(UTC))
+        return Record(
+            fingerprint=fingerprint, files=files, check=check, made_at=datetime.now(UTC), learned_from=learned_from
+        )
 
     def _with_last_good(
         self, step: Step, month: date | None, files: dict[str, DataFile], bad_days: list[date]

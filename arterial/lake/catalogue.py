@@ -86,7 +86,7 @@ def publish(city: City, lake: Lake, lineage: Lineage) -> Path:
         path = _new_place(lake)
         old, old_stamp = read_manifest(current.parent), stamp(current) if current.exists() else None
         is_carried = bool(old and old_stamp and _carry_over(current, old, path))
-        tables = [*lineage.tables.values(), HELD_BACK]
+        tables = [*lineage.published.values(), HELD_BACK]
         with duckdb.connect() as db, attached(db, path):
             kinds = create_all(
                 db, city.timezone, {table: _rows(table, lake, contents, path.parent) for table in tables}

@@ -3,9 +3,20 @@
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+from arterial.city.days import Period
 from arterial.errors import SettingsError
 from arterial.lake.steps import Step
 from arterial.tables.declaration import Table
+
+# Each is a Dagster run of its own, since steps with different periods cannot share one.
+PHASES: dict[str, Period | None] = {
+    "sources": None,
+    "months": "month",
+    "days": "day",
+    "models": None,
+    "estimates": "day",
+    "results": None,
+}
 
 
 class Lineage:
@@ -14,6 +25,7 @@ class Lineage:
     def __init__(self, steps: Iterable[Step]) -> None:
         self.steps = list(steps)
         self.tables: dict[str, Table] = {table.name: table for step in self.steps for table in step.outputs}
+        self.published = {name: table for name, table in self.tables.items() if not table.is_internal}
         self._makers: dict[str, list[Step]] = {}
         for step in self.steps:
             for name in (*step.assets, *(table.name for table in step.also)):
@@ -49,12 +61,14 @@ class Lineage:
         return [[step for step in steps if step in wanted] for steps in self.phases()]
 
     def phases(self) -> list[Sequence[Step]]:
-        """The steps that come first, the monthly ones, the daily ones, and those that read many days."""
-        later: list[Step] = []
+        """The steps of each of PHASES. A step goes in the first that follows all it reads.
+
+        But what no estimate needs waits for the last.
+        """
+        periods, phase = list(PHASES.values()), dict[Step, int]()
         for step in self.steps:
-            if not step.period and any(
-                maker.period or maker in later or "warehouse" in step.parameters for maker in self.upstream(step)
-            ):
-                later.append(step)
-        first = [step for step in self.steps if not step.period and step not in later]
-        return [first, *([step for step in self.steps if step.period == period] for period in ("month", "day")), later]
+            after = max((phase[maker] for maker in self.upstream(step)), default=0)
+            phase[step] = len(periods) - 1 if "warehouse" in step.parameters else periods.index(step.period, after)
+        needed = {one for step in self.steps if step.period for one in self.needed_for(step.name)}
+        phase |= {step: len(periods) - 1 for step in self.steps if phase[step] and step not in needed}
+        return [[step for step in self.steps if phase[step] == number] for number in range(len(periods))]

@@ -20,7 +20,7 @@ Compute: TypeAlias = Callable[..., Made]
 
 # What a step's function may ask for besides tables. `warehouse` is the path of a newly published catalogue.
 # `previous` is its own last rows, or None if anything but the daily tables has changed since.
-TOOLS = frozenset({"city", "day", "lake", "previous", "sql", "validator", "warehouse"})
+TOOLS = frozenset({"city", "day", "lake", "models", "previous", "sql", "validator", "warehouse"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,11 @@ class Step:
     reads: Mapping[str, str | None] = field(
         default_factory=dict
     )  # the table, if any, of a parameter not named after it
+    gathers: Mapping[str, Sequence[str]] = field(default_factory=dict)  # parameters that take many tables, by name
+    # Inputs that may change and leave it fresh: a daily result once it is older than `history_days`, and a learned one
+    # until the next training.
+    outlasts: Sequence[str] = ()
+    learns_from: str | None = None  # the daily table that it is trained on
     reach: Mapping[str, Sequence[int]] = field(default_factory=dict)  # days read of an input, counted from this one
     files: Callable[[City, Lake], object] | None = None  # the state of the user's files that it reads
     raw: Table | None = None  # rows that it keeps by file, unpublished
@@ -58,7 +63,8 @@ class Step:
 
     @property
     def inputs(self) -> list[str]:
-        return [table for name in self.parameters if name not in TOOLS and (table := self.reads.get(name, name))]
+        named = (self.gathers.get(name, [self.reads.get(name, name)]) for name in self.parameters if name not in TOOLS)
+        return [table for tables in named for table in tables if table]
 
     def start_of(self, day: date) -> date:
         return period_of(day, self.period)[0]

@@ -68,6 +68,7 @@ class Record(BaseModel, frozen=True):
     check: Check | None = None
     made_at: datetime | None = None
     failure: Failure | None = None
+    learned_from: list[str] = []  # the names of the days' files
 
     def breaches(self, day: date | None) -> dict[date | None, Breach]:
         """What it holds back, given the day that it is the record of."""
@@ -85,6 +86,17 @@ class Stored:
     row_count: int
     version: str
 
+    @cached_property
+    def days(self) -> list[date]:
+        """Of a daily table: those that have rows."""
+        return sorted(filter(None, map(_day_of, self.paths)))
+
+    def on(self, days: Iterable[date]) -> "Stored":
+        """Those days of a daily table."""
+        wanted = set(days)
+        paths = tuple(path for path in self.paths if _day_of(path) in wanted)
+        return Stored(self.table, paths, sum(pq.read_metadata(path).num_rows for path in paths), digest(paths))
+
     def read(
         self, columns: list[str] | None = None, where: pc.Expression | None = None, encoded: Sequence[str] = ()
     ) -> pa.Table:
@@ -95,6 +107,10 @@ class Stored:
         return pq.read_table(
             [*map(str, self.paths)], columns=columns, filters=where, partitioning=None, read_dictionary=list(encoded)
         )
+
+
+def _day_of(path: Path) -> date | None:
+    return date.fromisoformat(path.name[:10]) if "-" in path.name else None
 
 
 def digest(*parts: object) -> str:
@@ -202,6 +218,15 @@ class Lake:
         with replacing(self.root / "purge.json") as draft:
             draft.write_text(json.dumps(sorted(map(str, days))))
 
+    def training_request(self) -> str:
+        """It changes whenever training is asked for."""
+        path = self.root / "training"
+        return path.read_text() if path.exists() else ""
+
+    def request_training(self) -> None:
+        with replacing(self.root / "training") as draft:
+            draft.write_text(secrets.token_hex(8))
+
     def holds(self, file: DataFile) -> bool:
         try:
             return (self.root / file.path).stat().st_size == file.size
@@ -245,7 +270,7 @@ class Writer:
             compression="zstd",
             store_schema=False,
             # Measurements seldom repeat, and trying a dictionary on them doubles the time to write.
-            use_dictionary=[column.name for column in columns if column.type in ("VARCHAR", "DATE", "INTEGER")],
+            use_dictionary=[c.name for c in columns if c.is_rounded or c.type in ("VARCHAR", "DATE", "INTEGER")],
             column_encoding={c.name: "DELTA_BINARY_PACKED" for c in columns if c.type in ("TIMESTAMPTZ", "BIGINT")},
             # Nobody skips rows by the rest, and finding the extremes of text is slow.
             write_statistics=[

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 
 WIDTH, HEIGHT = 520, 170
@@ -15,10 +15,14 @@ class Chart:
     labels: Sequence[str]
     series: Mapping[str, Mapping[int, float]]
     is_stacked: bool = True
+    band: Mapping[int, tuple[float, float]] = field(
+        default_factory=dict
+    )  # around the first series, which is then a line
 
     @property
     def ticks(self) -> list[float]:
         columns = [[values.get(at, 0) for values in self.series.values()] for at in range(len(self.labels))]
+        columns += [[high] for _, high in self.band.values()]
         highest = max(map(sum if self.is_stacked else max, columns), default=0) or 1
         unit = 10.0 ** math.floor(math.log10(highest / 4))
         step = next(unit * times for times in (1, 2, 5, 10) if unit * times * 5 >= highest)

@@ -13,6 +13,7 @@ from arterial.lake.store import replacing
 from arterial.network.read import is_osm
 from arterial.report import REPORT, charts
 from arterial.report.map_data import map_data
+from arterial.report.models import model_sections
 from arterial.report.queries import DAYS_SHOWN, MIN_VEHICLES, Figures, gather_figures
 from arterial.report.sources import site_counts, source_parts
 
@@ -21,7 +22,7 @@ def write_report(city: City, warehouse: Path) -> None:
     with open_warehouse(city, warehouse) as db:
         figures = gather_figures(db)
         drawn = map_data(db)
-        figures |= {"parts": source_parts(db), "sites": site_counts(db)}
+        figures |= {"parts": source_parts(db), "sites": site_counts(db), "models": model_sections(db)}
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )

@@ -41,6 +41,7 @@ class Column:
     is_personal: bool = False  # hashed as it is read, and left out of previews
     choices: tuple[str, ...] = ()
     is_count: bool = False  # so 1,234 is over a thousand
+    is_rounded: bool = False  # so its values repeat, and are stored as a dictionary
 
     def optional(self) -> Self:
         return replace(self, required=False)
@@ -62,6 +63,7 @@ class Table:
     key: tuple[str, ...] = ()
     query: str | None = None
     parameters: str | None = None  # of the query, which make it a table macro
+    is_internal: bool = False  # kept in the lake, and left out of the warehouse
     repeats_daily: bool = False  # days store the same rows again, and the warehouse shows each once
 
     @cached_property

@@ -35,7 +35,7 @@ def export(
     city: City, lineage: Lineage, out: Path, *, tables: Sequence[str], query: str | None, datum: Datum, replace: bool
 ) -> list[str]:
     """The format follows from the name of `out`. Returns the names of what it holds."""
-    kind, declared = out.suffix.lower(), {**lineage.tables, HELD_BACK.name: HELD_BACK}
+    kind, declared = out.suffix.lower(), {**lineage.published, HELD_BACK.name: HELD_BACK}
     _check_place(city, out, replace)
     chosen = {name: f"FROM {identifier(name)}" for name in tables} | ({"query": query} if query else {})
     if kind in (".csv", ".parquet") and len(chosen) != 1:

@@ -1,0 +1,73 @@
+"""The `[models]` section of `city.toml`, and the names of the models that it may choose."""
+
+from difflib import get_close_matches
+from typing import ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from arterial.city.options import Section
+
+IN_TIME = ("mlp", "cnn", "rnn", "lstm", "gru", "transformer")
+IN_SPACE = ("graph", "multi_graph", "adaptive", "dynamic", "dynamic_adaptive", "ode")
+PRESETS = {
+    "t_gcn": "graph+gru",  # Zhao et al. 2019
+    "st_gcn": "cnn+graph+cnn+cnn+graph+cnn",  # Yu et al. 2018
+    "graph_wavenet": "cnn+adaptive+cnn+adaptive+cnn+adaptive+cnn+adaptive",  # Wu et al. 2019
+    "graph_network": "mlp+multi_graph",
+}
+_MAX_LAYERS = 16
+
+
+def layers_of(name: str) -> list[str]:
+    return PRESETS.get(name, name).split("+")
+
+
+class Training(Section):
+    own_models: ClassVar[tuple[str, ...]] = ()
+
+    candidates: list[str] = Field(default=["lightgbm", "mlp"], max_length=50)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    max_rows: int = Field(default=600_000, ge=1000, le=50_000_000)
+    max_trees: int = Field(default=500, ge=1, le=20_000)
+    max_steps: int = Field(default=6000, ge=1, le=10_000_000)
+    patience: int = Field(default=5, ge=1)
+    learning_rate: float = Field(default=0.003, gt=0, le=1)
+    schedule: Literal["decay", "cyclic", "constant"] = "decay"
+    l1: float = Field(default=0, ge=0, le=1)
+    l2: float = Field(default=0.05, ge=0, le=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+    width: int = Field(default=128, ge=16, le=2048, multiple_of=16)
+    scaling: Literal["z_score", "min_max"] = "z_score"
+
+    @field_validator("candidates")
+    @classmethod
+    def _are_known(cls, names: list[str]) -> list[str]:
+        whole, layers = ["lightgbm", *cls.own_models, *PRESETS], [*IN_TIME, *IN_SPACE]
+        names = list(dict.fromkeys(name.lower().replace("-", "_").replace(" ", "") for name in names))
+        for name in (name for name in names if name not in whole):
+            if len(layers_of(name)) > _MAX_LAYERS:
+                raise ValueError(f"a network has at most {_MAX_LAYERS} layers")
+            for part in (part for part in layers_of(name) if part not in layers):
+                close = "".join(f" (did you mean `{one}`?)" for one in get_close_matches(part, whole + layers, 1))
+                raise ValueError(
+                    f"there is no model `{name}`{close}. Use one of {', '.join(whole)}; "
+                    f"or join layers with +, from {', '.join(layers)}"
+                )
+        return names
+
+
+class Repair(Training):
+    own_models: ClassVar = ("profile", "interpolation", "two_networks", "low_rank")
+
+    candidates: list[str] = Field(default=["two_networks", "low_rank", "lightgbm", "mlp"], max_length=50)
+
+
+class Forecast(Training):
+    own_models: ClassVar = ("profile", "last_value")
+
+
+class Models(Section):
+    history_days: int = Field(default=91, ge=3, le=3660)
+    monitored_share: float = Field(default=0.1, gt=0, le=1)
+    repair: Repair = Repair()
+    forecast: Forecast = Forecast()

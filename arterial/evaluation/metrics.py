@@ -1,0 +1,78 @@
+"""Each metric gives its value and the rows that it stands on. With no rows the value is None, never 0."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import rel_entr
+
+from arterial.arrays import Array, Mask
+
+MAPE_FLOOR = 1.0
+_BINS, _SUREST = 20, 1e-6
+
+
+class Score(NamedTuple):
+    value: float | None
+    row_count: int
+
+
+def _mean(values: Array) -> Score:
+    return Score(float(values.mean(dtype=float)) if values.size else None, values.size)
+
+
+def mae(truth: Array, estimate: Array) -> Score:
+    return _mean(np.abs(estimate - truth))
+
+
+def rmse(truth: Array, estimate: Array) -> Score:
+    value, count = _mean((estimate - truth) ** 2)
+    return Score(value and value**0.5, count)
+
+
+def mape(truth: Array, estimate: Array) -> Score:
+    """A share. It leaves out true values under MAPE_FLOOR, where any error would be endless."""
+    counts = np.abs(truth) >= MAPE_FLOOR
+    return _mean(np.abs((estimate - truth)[counts] / truth[counts]))
+
+
+def wape(truth: Array, estimate: Array) -> Score:
+    total = np.abs(truth).sum(dtype=float)
+    return Score(float(np.abs(estimate - truth).sum(dtype=float) / total) if total else None, truth.size)
+
+
+def kl_divergence(truth: Array, estimate: Array) -> Score:
+    """In nats, of the true values' histogram from the estimates'. It shows a model that never dares an extreme."""
+    if not truth.size:
+        return Score(None, 0)
+    edges = np.histogram_bin_edges(truth.astype(float), _BINS)[1:-1]
+    counts = (np.bincount(np.searchsorted(edges, values), minlength=_BINS) + 0.5 for values in (truth, estimate))
+    return Score(float(rel_entr(*(one / one.sum() for one in counts)).sum()), truth.size)
+
+
+def cross_entropy(happened: Mask, probability: Array) -> Score:
+    """In nats."""
+    return _mean(-np.log(np.maximum(np.where(happened, probability, 1 - probability), _SUREST)))
+
+
+def precision(happened: Mask, warned: Mask) -> Score:
+    return _mean(happened[warned])
+
+
+def recall(happened: Mask, warned: Mask) -> Score:
+    return _mean(warned[happened])
+
+
+def coverage(truth: Array, low: Array, high: Array) -> Score:
+    return _mean((truth >= low) & (truth <= high))
+
+
+def gain(errors: Array, rival_errors: Array, blocks: Array) -> tuple[float, float, float]:
+    """The share by which errors are smaller than a rival's, and its 95% interval.
+
+    Errors that are close in time go together, so it is whole `blocks` that are resampled.
+    """
+    block = np.unique(blocks, return_inverse=True)[1]
+    own, rival = (np.bincount(block, np.abs(one)) + 1e-9 for one in (errors, rival_errors))
+    drawn = np.random.default_rng(0).integers(len(own), size=(1000, len(own)))
+    low, high = np.quantile(1 - own[drawn].sum(axis=1) / rival[drawn].sum(axis=1), [0.025, 0.975])
+    return float(1 - own.sum() / rival.sum()), float(low), float(high)

@@ -1,0 +1,128 @@
+"""What each series usually does at each time of the week.
+
+A profile keeps sums, so that any day can be taken out of it again. Where they are thin it leans on a wider view: the
+weekday on its day type, a slot on the hour around it, and that on the series' other days and the city's shape.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cache, reduce
+from itertools import product
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from arterial.arrays import Array
+from arterial.features.calendar import Calendar
+from arterial.features.panel import Panel, Readings
+from arterial.storable import storable
+
+_WIDE_MINUTES = 60
+_SMOOTHINGS, _CAUTIONS = (0, 5, 10, 20, 40), (0.1, 1, 5)
+_TRIED_SERIES, _TRIED_DAYS = 48, 7
+_WEEKDAY_CAUTION_DAYS = 3
+
+
+class Usual(NamedTuple):
+    """[slot of the day, series], in units of each series' level."""
+
+    mean: Array
+    of_weekday: Array
+    broad: Array  # over the hours around
+    spread: Array
+    support: Array
+
+
+@storable
+@dataclass(frozen=True)
+class Profile:
+    """`trust` and `sums` are by kind of day, and `squares` by day type. `days` has a checksum for each day in them."""
+
+    level: Array
+    trust: Array
+    sums: Array
+    squares: Array
+    days: dict[str, float]
+    smoothing_minutes: float = 10
+    caution: float = 1  # the readings that the wider view counts as
+
+    @classmethod
+    def of(cls, panel: Panel) -> Self:
+        shape = panel.calendar.slots_a_day, len(panel.ids)
+        total = sum((np.nansum(day.values, axis=0, dtype=float) for day in panel.days.values()), np.zeros(shape[1]))
+        count = sum(((~np.isnan(day.values)).sum(axis=0) for day in panel.days.values()), np.zeros(shape[1]))
+        level = np.where(total > 0, total / np.maximum(count, 1), total.sum() / max(count.sum(), 1) or 1)
+        empty = [np.zeros((kinds, *shape), np.float32) for kinds in (7, 7, 2)]
+        profile = cls(level.astype(np.float32), empty[0], empty[1], empty[2], {})
+        for day, readings in panel.days.items():
+            profile._add(day, readings, panel.calendar, 1)
+            profile.days[str(day)] = _checksum(readings)
+        return profile
+
+    @classmethod
+    def tuned(cls, panel: Panel) -> Self:
+        """Smoothed as much as best predicts days that are left out."""
+        chosen = np.unique(np.linspace(0, len(panel.ids) - 1, _TRIED_SERIES).astype(int))
+        days = {day: Readings(one.values[:, chosen], one.counts[:, chosen]) for day, one in panel.days.items()}
+        few = Panel([panel.ids[number] for number in chosen], panel.calendar, days)
+        whole, errors = cls.of(few), dict.fromkeys(product(_SMOOTHINGS, _CAUTIONS), 0.0)
+        for day in sorted(days)[-_TRIED_DAYS:] if len(days) > 1 else ():
+            rest, clock = whole.without(few, [day]), panel.calendar.clock_of(day)
+            for minutes, caution in errors:
+                usual = replace(rest, smoothing_minutes=minutes, caution=caution).usual(clock.kind[0], panel.calendar)
+                errors[minutes, caution] += np.nansum((usual.mean[clock.of_day] * whole.level - days[day].values) ** 2)
+        minutes, caution = min(errors, key=errors.__getitem__) if len(days) > 1 else (20, 1)
+        return replace(cls.of(panel), smoothing_minutes=minutes, caution=caution)
+
+    def without(self, panel: Panel, days: Iterable[date]) -> Self:
+        """As if it had not seen these days. One whose readings have changed since cannot be taken out."""
+        seen = [day for day in days if str(day) in self.days and self.days[str(day)] == _checksum(panel.days[day])]
+        if not seen:
+            return self
+        rest = replace(self, trust=self.trust.copy(), sums=self.sums.copy(), squares=self.squares.copy())
+        for day in seen:
+            rest._add(day, panel.days[day], panel.calendar, -1)
+        return rest
+
+    def usual(self, kind: int, calendar: Calendar) -> Usual:
+        narrow, wide = (_smoother(calendar.slots_a_day, m) for m in (self.smoothing_minutes, _WIDE_MINUTES))
+        alike = np.flatnonzero(calendar.rests == calendar.rests[kind])
+        all_trust, all_sums = self.trust.sum(axis=0), self.sums.sum(axis=0)
+        trust, sums = (reduce(np.add, (by_kind[one] for one in alike)) for by_kind in (self.trust, self.sums))
+
+        def leaning(smoother: Array, sums: Array, trust: Array, prior: Array | float, caution: float = 1) -> Array:
+            return np.asarray((smoother @ sums + caution * prior) / (smoother @ trust + np.float32(caution)))
+
+        city = leaning(wide, all_sums.sum(axis=1), all_trust.sum(axis=1), 1)[:, None]
+        city_today = leaning(wide, sums.sum(axis=1), trust.sum(axis=1), city[:, 0])[:, None]
+        any_day = leaning(wide, all_sums, all_trust, city)
+        broad = leaning(wide, sums, trust, any_day * (city_today + 0.01) / (city + 0.01))
+        mean = leaning(narrow, sums, trust, broad, self.caution)
+        squares = self.squares[int(calendar.rests[kind])] - 2 * mean * sums + mean**2 * trust
+        spread = leaning(narrow, squares, trust, squares.sum(axis=0) / (trust.sum(axis=0) + 1))
+        a_days_trust = wide @ all_trust / max(len(self.days), 1)
+        own = wide @ (self.sums[kind] - mean * self.trust[kind])
+        own /= wide @ self.trust[kind] + _WEEKDAY_CAUTION_DAYS * a_days_trust + 1
+        return Usual(mean, mean + own, broad, np.sqrt(np.maximum(spread, 0)), np.log1p(np.maximum(narrow @ trust, 0)))
+
+    def _add(self, day: date, readings: Readings, calendar: Calendar, sign: int) -> None:
+        clock, trust = calendar.clock_of(day), sign * readings.trust
+        kind, scaled = clock.kind[0], np.nan_to_num(readings.values / self.level)
+        # Of an hour that the clocks repeat, one pass counts.
+        rows = slice(None) if len(trust) == calendar.slots_a_day else clock.of_day
+        self.trust[kind, rows] += trust
+        self.sums[kind, rows] += trust * scaled
+        self.squares[int(calendar.rests[kind]), rows] += trust * scaled**2
+
+
+def _checksum(readings: Readings) -> float:
+    return float(np.nansum(readings.values, dtype=float))
+
+
+@cache
+def _smoother(slots_a_day: int, minutes: float) -> Array:
+    """A bell of height 1 around each slot of the day, going round midnight."""
+    apart = np.abs(np.arange(slots_a_day) - np.arange(slots_a_day)[:, None])
+    widths = np.minimum(apart, slots_a_day - apart) * 1440 / slots_a_day / max(minutes, 1e-3)
+    return np.where(widths < 4, np.exp(-(np.minimum(widths, 4) ** 2) / 2), 0).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Speeds from 5 to 60 minutes ahead."""

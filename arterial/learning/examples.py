@@ -1,0 +1,93 @@
+"""What every learner takes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from arterial.arrays import Array
+from arterial.city.models import Training
+from arterial.features.graphs import Neighbours
+
+_BY_ROW = ("table", "window", "steps", "target", "group", "series", "instant", "level")
+# A large error costs more than its size, because a jam that is missed matters more than a wobble.
+SQUARED_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A row is one series at one instant, with a target for each step ahead. Values are in units of `level`.
+
+    The first `guess_count` step features are simple estimates of the target, with no gaps. Baselines are among them,
+    and learners start from them. In `snapshots` each instant has every series, in order, as graph networks need.
+    """
+
+    names: Sequence[str]
+    table: Array  # [row, feature]
+    window: Array  # [row, slot, channel]
+    step_names: Sequence[str]
+    steps: Array  # [row, step, feature]
+    guess_count: int
+    target: Array  # [row, step], and NaN where it is not known
+    group: Array  # [row, step]: the scenario's number
+    series: Array
+    instant: Array
+    level: Array
+    ids: Sequence[str]
+    graphs: Mapping[str, Neighbours]
+    snapshots: bool = False
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    @property
+    def guesses(self) -> Array:
+        return self.steps[..., : self.guess_count]
+
+    def rows(self, chosen: Array | slice) -> Self:
+        return replace(self, **{name: getattr(self, name)[chosen] for name in _BY_ROW})
+
+    def answered(self) -> Self:
+        """The rows that have a target."""
+        has_target = np.asarray(~np.isnan(self.target).all(axis=1))
+        return self if has_target.all() else replace(self.rows(has_target), snapshots=False)
+
+    def column(self, name: str) -> Array:
+        return self.table[:, self.names.index(name)]
+
+    def with_names(self, names: Sequence[str]) -> Self:
+        """The table as a model learned it. A feature that has gone since is all gaps."""
+        if list(names) == list(self.names):
+            return self
+        padded = np.column_stack([self.table, np.full(len(self), np.nan, np.float32)])
+        order = [self.names.index(name) if name in self.names else -1 for name in names]
+        return replace(self, names=names, table=padded.take(order, axis=1))
+
+
+def joined(parts: Iterable[Examples]) -> Examples:
+    """Array by array, letting go of each, so that memory does not double."""
+    listed = [vars(part).copy() for part in parts]
+    arrays: dict[str, Any] = {name: np.concatenate([part.pop(name) for part in listed]) for name in _BY_ROW}
+    return Examples(**listed[0], **arrays)
+
+
+def at_cells(features: Mapping[str, Array], shape: tuple[int, ...], slots: Array, series: Array) -> Array:
+    """[cell, feature], from features that broadcast to `shape`: [slot, series]."""
+    found, cells = np.empty((len(features), len(slots)), np.float32), slots * shape[1] + series
+    for number, values in enumerate(features.values()):
+        found[number] = values.take(cells) if values.shape == shape else np.broadcast_to(values, shape)[slots, series]
+    return np.ascontiguousarray(found.T)
+
+
+class Learner(Protocol):
+    """A fitted model. It is a storable dataclass."""
+
+    @property
+    def needs_snapshots(self) -> bool: ...
+
+    def predict(self, examples: Examples) -> Array:
+        """[row, step], in units of the level."""
+
+    def refitted(self, examples: Examples, options: Training) -> "Learner":
+        """On more data, with the choices that validation made."""

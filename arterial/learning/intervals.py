@@ -1,0 +1,60 @@
+"""80% intervals for any learner.
+
+Small forests learn how far the truth falls below and above an estimate. Each side is then stretched, for each
+scenario, until a tenth of the validation rows lie beyond it: conformalised quantile regression (Romano et al. 2019).
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from arterial.arrays import Array
+from arterial.learning.examples import Examples, Learner
+from arterial.learning.forest import Forest
+from arterial.learning.trees import boosted, by_step, some_targets, tree_rows
+from arterial.storable import storable
+
+TAIL = 0.1
+_ROWS, _ROUNDS, _MIN_ROWS = 150_000, 50, 100
+_NARROWEST, _UNTESTED = 0.002, 0.3  # in units of the level
+_SIDES = np.array([-1, 1], np.float32)
+
+
+@storable
+@dataclass(frozen=True)
+class Intervals:
+    """`stretch` is [side, scenario]. With no forests, it is the whole of the width."""
+
+    names: list[str]
+    forests: list[Forest]
+    stretch: Array
+
+    @classmethod
+    def fit(cls, learner: Learner, lessons: Examples | None, validation: Examples, estimate: Array, seed: int) -> Self:
+        """`estimate` is the learner's on `validation`."""
+        forests = []
+        if lessons:
+            random, unit = np.random.default_rng(seed), len(lessons.ids) if learner.needs_snapshots else 1
+            units = np.sort(random.permutation(len(lessons) // unit)[: -(-_ROWS // unit)])
+            some = lessons.rows(np.ravel(units[:, None] * unit + np.arange(unit)))
+            base, (rows, steps) = learner.predict(some), some_targets(some, _ROWS, random)
+            given, errors = tree_rows(some, base, rows, steps), (some.target - base)[rows, steps]
+            settings = {"objective": "quantile", "num_leaves": 31, "learning_rate": 0.15, "seed": seed}
+            forests = [boosted(given, errors, settings | {"alpha": alpha}, _ROUNDS) for alpha in (TAIL, 1 - TAIL)]
+        plain = cls(list((lessons or validation).names), forests, np.ones((2, 1), np.float32))
+        known = ~np.isnan(validation.target)
+        ratios = (_SIDES[:, None, None] * (validation.target - estimate) / plain.widths(validation, estimate))[:, known]
+        if known.sum() < _MIN_ROWS:
+            return cls([], [], plain.stretch * _UNTESTED)
+        own = [ratios[:, validation.group[known] == number] for number in range(validation.group.max() + 1)]
+        stretch = [np.quantile(rows if rows.shape[1] >= _MIN_ROWS else ratios, 1 - TAIL, axis=1) for rows in own]
+        return cls(plain.names, forests, np.maximum(np.transpose(stretch), _NARROWEST).astype(np.float32))
+
+    def widths(self, examples: Examples, estimate: Array) -> Array:
+        """[side, row, step]: how far the interval reaches below the estimate, and above it."""
+        stretch = self.stretch[:, np.minimum(examples.group, self.stretch.shape[1] - 1)]
+        if not self.forests:
+            return stretch
+        reach = by_step(examples.with_names(self.names), estimate, self.forests) * _SIDES[:, None, None]
+        return np.asarray(stretch * np.maximum(reach, _NARROWEST))

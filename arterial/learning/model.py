@@ -1,0 +1,49 @@
+"""Everything that it takes to predict."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arterial.arrays import Array
+from arterial.city.models import Training, layers_of
+from arterial.learning.blend import Guess
+from arterial.learning.examples import Examples, Learner
+from arterial.learning.intervals import Intervals
+from arterial.learning.neural import Neural
+from arterial.learning.trees import Trees
+from arterial.storable import storable
+
+
+class Estimates(NamedTuple):
+    """[row, step], in real units."""
+
+    value: Array
+    low: Array
+    high: Array
+
+
+@storable
+@dataclass(frozen=True)
+class Model:
+    """`background` is whatever its task fits before it makes examples."""
+
+    background: Any
+    learner: Learner
+    intervals: Intervals
+
+    def estimate(self, examples: Examples, scaled: Array | None = None) -> Estimates:
+        """`scaled` is the learner's own prediction, if that is already at hand."""
+        scaled = self.learner.predict(examples) if scaled is None else scaled
+        below, above = self.intervals.widths(examples, scaled)
+        return Estimates(
+            *(np.maximum(one, 0) * examples.level[:, None] for one in (scaled, scaled - below, scaled + above))
+        )
+
+
+def fit_learner(name: str, lessons: Examples, validation: Examples, options: Training) -> Learner:
+    if name in lessons.step_names[: lessons.guess_count]:
+        return Guess(name)
+    if name == "lightgbm":
+        return Trees.fit(lessons, validation, options)
+    return Neural.fit(layers_of(name), lessons, validation, options)

@@ -1,0 +1,135 @@
+"""The report's section for each task that learns. It is drawn from the evaluation tables alone."""
+
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import duckdb
+
+from arterial.report.charts import Chart
+from arterial.report.queries import table_names
+
+Row = dict[str, Any]
+_PLACES = 6
+_WORTH_HAVING = 0.02
+_COVERED = (0.75, 0.85)
+_NAMES = {
+    "profile": "weekly profile",
+    "lightgbm": "boosted trees",
+    "mlp": "perceptron",
+    "low_rank": "low-rank completion",
+    "two_networks": "two networks and a regression",
+}
+
+
+class Subject(NamedTuple):
+    title: str
+    lead: str
+    scenario: str
+    unit: str = "km/h"
+
+
+SUBJECTS = {
+    "repair": Subject("Filling gaps", "Observed speeds were hidden, filled in, and compared.", "kind of gap"),
+    "forecast": Subject("Forecasts", "Each forecast used only what was known when it was issued.", "horizon"),
+}
+
+_BOARD = """
+    PIVOT (SELECT model, scenario, is_baseline, is_champion, metric, value FROM scored)
+    ON metric IN (mae, rmse, mape, wape, precision, recall, coverage, interval_width, gain, gain_low, gain_high)
+    USING first(value)
+"""
+
+
+def model_sections(db: duckdb.DuckDBPyConnection) -> list[Row]:
+    """`db` has the temporary table `shown_links`."""
+    if "models" not in table_names(db):
+        return []
+    return [_section(db, task) for task in SUBJECTS if _rows(db, "FROM models WHERE task = $task", task=task)]
+
+
+def _section(db: duckdb.DuckDBPyConnection, task: str) -> Row:
+    cards = _rows(db, "FROM models WHERE task = $task ORDER BY version DESC", task=task)
+    section = {"task": task, "subject": SUBJECTS[task], "card": cards[0], "board": [], "cards": cards[:5]}
+    splits = _rows(db, "SELECT DISTINCT split FROM evaluations WHERE task = $task ORDER BY split", task=task)
+    if not splits:
+        return section
+    scored = "WITH scored AS (FROM evaluations WHERE task = $task AND split = $split) "
+    named = {"task": task, "split": splits[0]["split"]}
+    rows = _rows(db, f"{scored} FROM ({_BOARD}) ORDER BY mae, model", **named)
+    order = _rows(db, f"{scored} SELECT scenario, row_count FROM scored WHERE is_champion AND metric = 'mae'", **named)
+    board = [row | {"name": _name(row["model"])} for row in rows if row["scenario"] == "all"]
+    champion: Row
+    champion, rival = (next(row for row in board if row[flag]) for flag in ("is_champion", "is_baseline"))
+    scenarios = []
+    for found in order[1:]:
+        own = [row for row in rows if row["scenario"] == found["scenario"]]
+        best = next(row for row in own if row["is_baseline"])
+        scenarios.append(found | next(row for row in own if row["is_champion"]) | {"rival": best})
+    lines = {_name(row["model"]).capitalize(): row["model"] for row in (champion, rival)}
+    hours = _rows(db, "FROM evaluation_errors WHERE task = $task AND breakdown = 'hour'", task=task)
+    by_hour = {
+        name: {int(r["key"]): r[key] for r in hours} for name, key in zip(lines, ("mae", "baseline_mae"), strict=False)
+    }
+    return section | {
+        "split": named["split"],
+        "board": board,
+        "champion": champion,
+        "row_count": order[0]["row_count"],
+        "verdict": _verdict(champion, rival, SUBJECTS[task].unit),
+        "is_worth_having": not champion["is_baseline"] and champion["gain_low"] > 0,
+        "scenarios": scenarios,
+        "hours": hours and Chart([f"{hour:02}:00" for hour in range(24)], by_hour, is_stacked=False),
+        "places": _rows(
+            db,
+            f"""SELECT * FROM evaluation_errors JOIN links ON link_id = key SEMI JOIN shown_links USING (link_id)
+            WHERE task = $task AND breakdown = 'place' AND row_count >= 10 ORDER BY mae DESC LIMIT {_PLACES}""",
+            task=task,
+        ),
+        "days": _example_days(db, task),
+    }
+
+
+def _verdict(champion: Row, rival: Row, unit: str) -> str:
+    low, high = _COVERED
+    covered = champion["coverage"]
+    trust = "as they should" if low <= covered <= high else f"so they are too {'narrow' if covered < low else 'wide'}"
+    intervals = f"Its 80% intervals held {covered:.0%} of the true values, {trust}."
+    if champion["is_baseline"]:
+        own = f"It is off by {champion['mae']:.2f} {unit} on average."
+        return f"No model is worth having here, so the {champion['name']} is used. {own} {intervals}"
+    errors = f"{champion['mae']:.2f} {unit} on average, against {rival['mae']:.2f} for the {rival['name']}"
+    if champion["gain_low"] <= 0:
+        return f"The model is not shown to beat the {rival['name']}. It is off by {errors}. {intervals}"
+    worth = "is worth having" if champion["gain"] >= _WORTH_HAVING else "adds little"
+    gain = f"{champion['gain']:.1%} less error (likely {champion['gain_low']:.1%} to {champion['gain_high']:.1%})"
+    return f"The model {worth}. It is off by {errors}: {gain}. {intervals}"
+
+
+def _example_days(db: duckdb.DuckDBPyConnection, task: str) -> list[tuple[str, Chart]]:
+    rows = _rows(
+        db,
+        """SELECT caption, coalesce(name, 'link ' || key) AS place, strftime(slot, '%H:%M') AS clock,
+            strftime(slot, '%a %-d %b') AS day, observed, estimate, low, high
+        FROM evaluation_examples JOIN links ON link_id = key SEMI JOIN shown_links USING (link_id)
+        WHERE task = $task ORDER BY caption DESC, slot""",
+        task=task,
+    )
+    found = []
+    for caption, group in groupby(rows, lambda row: row["caption"]):
+        own = list(group)
+        series = {
+            name.capitalize(): {at: row[name] for at, row in enumerate(own) if row[name] is not None}
+            for name in ("estimate", "observed")
+        }
+        band = {at: (row["low"], row["high"]) for at, row in enumerate(own) if row["low"] is not None}
+        chart = Chart([row["clock"] for row in own], series, is_stacked=False, band=band)
+        found.append((f"{caption}: {own[0]['place']}, {own[0]['day']}", chart))
+    return found
+
+
+def _name(model: str) -> str:
+    return _NAMES.get(model, model.replace("_", " "))
+
+
+def _rows(db: duckdb.DuckDBPyConnection, query: str, **named: object) -> list[Row]:
+    return list(db.sql(query, params=named).to_arrow_table().to_pylist())

@@ -1,0 +1,149 @@
+"""The feature store. A value by slot is as it was known at that slot's start."""
+
+from dataclasses import replace
+
+from arterial.tables.columns import DAY, HOUR, LAT, LINK_ID, LON, SLOT, SOURCE
+from arterial.tables.declaration import Column, Table, label
+from arterial.tables.ground import LINK_LAND_USE, LINK_TERRAIN
+from arterial.tables.roads import LINKS
+
+LAGS = (1, 2, 3, 6, 12)
+TRAILING_DAYS = 28
+DAY_TYPE = Column("day_type", "VARCHAR", "`workday`, or `rest_day` for weekends and public holidays.")
+MEASURES = {
+    "weather": {
+        "air_temp_c": "The air's temperature",
+        "road_temp_c": "The road's temperature",
+        "precipitation_mm": "Precipitation",
+        "wind_speed_ms": "The wind's speed",
+        "visibility_m": "Visibility",
+    },
+    "air_quality": {"pm25_ugm3": "Fine particles", "no2_ugm3": "Nitrogen dioxide"},
+}
+
+
+def rounded(name: str, description: str, *, required: bool = False) -> Column:
+    return Column(name, "DOUBLE", description, required, is_rounded=True)
+
+
+def _history(unit: str) -> dict[str, Column]:
+    """By the name that the models know each by."""
+    days = f"the {TRAILING_DAYS} days before"
+    return {
+        **{f"lag_{n}": rounded(f"lag_{n}_{unit}", f"The value {n} slot{'s' * (n > 1)} earlier.") for n in LAGS},
+        "last": rounded(f"last_{unit}", "The latest value since yesterday began."),
+        "recent_15": rounded(f"recent_{unit}", "The mean of earlier values, whose weights halve every 15 minutes."),
+        "surprise_180": rounded(f"surprise_{unit}", "How far values have run above the profile in the last hours."),
+        "yesterday": rounded(f"yesterday_{unit}", "The value 24 hours earlier."),
+        "of_weekday": rounded(f"profile_{unit}", f"The usual value at this time of the week, in {days}."),
+        "spread": rounded(f"profile_spread_{unit}", "The standard deviation around it."),
+    }
+
+
+_CONDITIONS = {
+    name: rounded(name, f"{words}, in the last slot that had ended, if within three hours.")
+    for measures in MEASURES.values()
+    for name, words in measures.items()
+}
+LINK_COLUMNS = _history("kmh") | {
+    f"{graph}_now": rounded(f"{graph}_kmh", f"How the {words} have just been running, scaled to this link's speeds.")
+    for graph, words in (("downstream", "links ahead"), ("upstream", "links behind"), ("distance", "nearest links"))
+}
+STATION_COLUMNS = _history("boardings")
+
+CALENDAR_DAYS = Table(
+    "calendar_days",
+    "Every day from the year in which the data starts to the year after it ends.",
+    (DAY, DAY_TYPE, Column("weekday", "INTEGER", "From 1 for Monday."), label("holiday", "The holiday's name.")),
+    key=("day",),
+)
+
+MONITORED_LINKS = Table(
+    "monitored_links",
+    "The links that were observed often enough, at the last training, to be repaired and forecast.",
+    (LINK_ID, Column("observed_share", "DOUBLE", "The share of training slots in which it was observed.")),
+    key=("link_id",),
+)
+
+SOURCE_WEIGHTS = Table(
+    "source_weights",
+    "How far each source's speeds scatter, relative to the speed. A speed from n vehicles weighs "
+    "1 / (`base_variance` + `vehicle_variance` / n) against other sources' in the same slot.",
+    (
+        SOURCE,
+        Column("base_variance", "DOUBLE", "What no number of vehicles takes away."),
+        Column("vehicle_variance", "DOUBLE", "What one vehicle adds to that."),
+        Column("pair_count", "BIGINT", "The pairs of consecutive slots that these come from."),
+    ),
+    key=("source",),
+)
+
+LINK_ATTRIBUTES = Table(
+    "link_attributes",
+    "What the models know of each monitored link apart from its traffic.",
+    (
+        LINK_ID,
+        *(replace(one, required=False) for one in (LON, LAT)),
+        *(one for one in LINKS.columns if one.name in ("length_m", "road_class", "speed_limit_kmh", "lanes")),
+        *LINK_LAND_USE.columns[1:],
+        *LINK_TERRAIN.columns[1:],
+    ),
+    key=("link_id",),
+)
+
+LINK_GRAPHS = Table(
+    "link_graphs",
+    "Each monitored link's closest monitored neighbours, in several senses.",
+    (
+        Column("graph", "VARCHAR", "`downstream`, `upstream`, `distance`, or `land_use` for like surroundings."),
+        LINK_ID,
+        LINK_ID.named("neighbour_id", "The neighbour."),
+        Column("weight", "DOUBLE", "Higher is closer."),
+    ),
+    key=("graph", "link_id", "neighbour_id"),
+)
+
+KNOWN_CONDITIONS = Table(
+    "known_conditions",
+    "Weather and air quality on the days that have speeds, by when each value could first be known.",
+    (
+        Column("station_id", "VARCHAR", "The station."),
+        Column("measure", "VARCHAR", "The column of `weather` or `air_quality`."),
+        Column("known_at", "TIMESTAMPTZ", "The end of its slot."),
+        Column("value", "DOUBLE", "Its value."),
+        DAY,
+    ),
+    key=("station_id", "measure", "known_at"),
+)
+
+LINK_FEATURES = Table(
+    "link_features",
+    "What was known of each monitored link at the start of each slot. Speeds are merged, and never repaired.",
+    (
+        LINK_ID,
+        SLOT,
+        *LINK_COLUMNS.values(),
+        rounded("flow_vph", "Vehicles an hour in the slot before."),
+        *_CONDITIONS.values(),
+        DAY_TYPE,
+        DAY,
+        HOUR,
+    ),
+    key=("link_id", "slot"),
+)
+
+STATION_FEATURES = Table(
+    "station_features",
+    "What was known of each station's boardings at the start of each slot. Weather and air are the city's means.",
+    (
+        Column("mode", "VARCHAR", "The mode, as in `station_demand`."),
+        Column("station_id", "VARCHAR", "The station."),
+        SLOT,
+        *STATION_COLUMNS.values(),
+        *_CONDITIONS.values(),
+        DAY_TYPE,
+        DAY,
+        HOUR,
+    ),
+    key=("mode", "station_id", "slot"),
+)

@@ -1,0 +1,77 @@
+"""Trained models, and what they estimate. A model stays as it is between trainings; estimates follow the data."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+
+from arterial.city.settings import City
+from arterial.lake.models import ModelStore
+from arterial.lake.sql import Sql
+from arterial.lake.steps import Compute, Made, Step
+from arterial.lake.store import Lake, Stored
+from arterial.tables.declaration import Table
+from arterial.tables.estimates import LINK_PROFILES, LINK_SPEEDS, SPEED_FORECASTS, SPEEDS_AT
+from arterial.tables.models import OF_EVERY_TASK, model_parts
+from assets.declare import asset, daily_asset, learned_asset
+from assets.features import FEEDS, SPEEDS, Store, of_history
+
+_PARTS = {
+    "repair": model_parts("repair_model", "The champion at filling gaps, and the record of its versions."),
+    "forecast": model_parts("forecast_model", "The champion at forecasting speeds, and the record of its versions."),
+}
+
+
+def _model_asset(name: str, *inputs: str, also: Sequence[Table] = ()) -> Callable[[Compute], Step]:
+    frozen = (*SPEEDS, "link_attributes", "link_graphs", *inputs)
+    return learned_asset(
+        _PARTS[name],
+        also=[*OF_EVERY_TASK, *also],
+        gathers={"store": (*frozen, "monitored_links")},
+        outlasts=frozen,
+        remembers=True,
+        settings=lambda city: (of_history(city), getattr(city.models, name)),
+    )
+
+
+@_model_asset("repair")
+def repair_model(store: Store, previous: Stored | None, city: City, lake: Lake, models: ModelStore) -> Made:
+    from arterial.evaluation.training import train_on_speeds
+    from arterial.repair.task import Repairing
+
+    return train_on_speeds(Repairing(), _PARTS["repair"], store, previous, city, lake, models)
+
+
+@_model_asset("forecast", *FEEDS, also=[SPEED_FORECASTS])
+def forecast_model(store: Store, previous: Stored | None, city: City, lake: Lake, models: ModelStore) -> Made:
+    from arterial.evaluation.training import train_on_speeds
+    from arterial.forecast.issuing import backtests
+    from arterial.forecast.task import Forecasting
+
+    return train_on_speeds(Forecasting(), _PARTS["forecast"], store, previous, city, lake, models, backtests)
+
+
+@daily_asset(
+    LINK_SPEEDS,
+    gathers={"store": SPEEDS},
+    outlasts=("repair_model", "source_weights"),
+    reach={"observed_speeds": (-1, 0, 1)},
+)
+def link_speeds(store: Store, repair_model: Stored, city: City, day: date, models: ModelStore) -> Made:
+    from arterial.features.speeds import Speeds
+    from arterial.repair.filling import repaired_rows
+
+    return ((LINK_SPEEDS, rows) for rows in repaired_rows(models.load(repair_model), Speeds(city, store), day))
+
+
+@asset(SPEED_FORECASTS, gathers={"store": (*SPEEDS, *FEEDS)})
+def speed_forecasts(store: Store, forecast_model: Stored, city: City, models: ModelStore) -> Made:
+    from arterial.features.speeds import Speeds
+    from arterial.forecast.issuing import live_rows
+
+    return ((SPEED_FORECASTS, rows) for rows in live_rows(models.load(forecast_model), Speeds(city, store)))
+
+
+@learned_asset(LINK_PROFILES, also=[SPEEDS_AT], after=["link_speeds", "calendar_days"], settings=of_history)
+def link_profiles(observed_speeds: Stored, links: Stored, city: City, sql: Sql) -> Made:
+    from arterial.repair.weekly import Profiler
+
+    return ((LINK_PROFILES, rows) for rows in Profiler(observed_speeds, links, city, sql).rows())
