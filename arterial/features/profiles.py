@@ -29,6 +29,7 @@ class Usual(NamedTuple):
 
     mean: Array
     of_weekday: Array
+    sharp: Array  # hardly smoothed
     broad: Array  # over the hours around
     spread: Array
     support: Array
@@ -104,7 +105,7 @@ class Profile:
         a_days_trust = wide @ all_trust / max(len(self.days), 1)
         own = wide @ (self.sums[kind] - mean * self.trust[kind])
         own /= wide @ self.trust[kind] + _WEEKDAY_CAUTION_DAYS * a_days_trust + 1
-        return Usual(mean, mean + own, broad, np.sqrt(np.maximum(spread, 0)), np.log1p(np.maximum(narrow @ trust, 0)))
+        return Usual(mean, mean + own, (sums + mean) / (trust + 1), broad, np.sqrt(np.maximum(spread, 0)), np.log1p(np.maximum(narrow @ trust, 0)))
 
     def _add(self, day: date, readings: Readings, calendar: Calendar, sign: int) -> None:
         clock, trust = calendar.clock_of(day), sign * readings.trust

@@ -108,6 +108,8 @@ class Around:
             "by_surprises_and_hours": explained["surprises"] + features["surprises_90"],
             "by_values": explained["values"] + features["values_20"],
             "by_ratio": explained["ratio"] + features["ratio_20"],
+            "sharp": scene.usual("sharp", slots) * features["scale_90"],
+            "scaled": explained["ratio"] * features["ratio_scale_90"],
             "median": np.nan_to_num(background.traits["percentile_50"], nan=1),
         }
         for lag, follows in enumerate(self._fitted.follows, 1):
@@ -122,7 +124,10 @@ class Around:
         weights = self._scene.fading(slots, half_life_minutes, sides=(-1, 1))
         against = {"surprise": self._scene.surprise, **self._left_over}
         trust, filled, jumps, *sums = self._scene.pooled(weights, self._filled, self._jumps, *against.values())
+        prior = np.maximum(filled, 0) + 0.5
         return {name: total / (trust + 0.3) for name, total in zip(against, sums, strict=True)} | {
+            "scale": prior / np.maximum(prior - sums[0], 0.1),
+            "ratio_scale": prior / np.maximum(prior - sums[-1], 0.1),
             "trust": np.log1p(trust),
             "jumpiness": mean_of(jumps, trust),
             "around": mean_of(filled, trust),
