@@ -167,7 +167,7 @@ def fitted_line(steps=300, validation=None, **settings):
             return masked_mean((line(given)[:, 0] - wanted.nan_to_num()) ** 2, ~wanted.isnan())
 
         own = Training(**{"learning_rate": 0.1, "l2": 0} | settings)
-        step = train(line, loss, validation and (lambda: validation(line)), own, steps)
+        step = train(line, loss, validation, own, steps)
     return line.weight[0].tolist(), step
 
 

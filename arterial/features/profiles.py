@@ -7,7 +7,7 @@ weekday on its day type, a slot on the hour around it, and that on the series' o
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -87,25 +87,38 @@ class Profile:
         return rest
 
     def usual(self, kind: int, calendar: Calendar) -> Usual:
+        is_rest = bool(calendar.rests[kind])
+        if is_rest not in self._by_type:
+            self._by_type[is_rest] = self._of_type(is_rest, calendar)
+        usual, wide = self._by_type[is_rest], _smoother(calendar.slots_a_day, _WIDE_MINUTES)
+        own = wide @ (self.sums[kind] - usual.mean * self.trust[kind])
+        own /= wide @ self.trust[kind] + self._any_day[1] * (_WEEKDAY_CAUTION_DAYS / max(len(self.days), 1)) + 1
+        return usual._replace(of_weekday=usual.mean + own)
+
+    @cached_property
+    def _by_type(self) -> dict[bool, Usual]:
+        return {}
+
+    @cached_property
+    def _any_day(self) -> tuple[Array, Array]:
+        """The sums and the trust of all days, over the hours around each slot."""
+        wide = _smoother(self.sums.shape[1], _WIDE_MINUTES)
+        return wide @ self.sums.sum(axis=0), wide @ self.trust.sum(axis=0)
+
+    def _of_type(self, is_rest: bool, calendar: Calendar) -> Usual:
         narrow, wide = (_smoother(calendar.slots_a_day, m) for m in (self.smoothing_minutes, _WIDE_MINUTES))
-        alike = np.flatnonzero(calendar.rests == calendar.rests[kind])
-        all_trust, all_sums = self.trust.sum(axis=0), self.sums.sum(axis=0)
+        alike = np.flatnonzero(calendar.rests == is_rest)
         trust, sums = (reduce(np.add, (by_kind[one] for one in alike)) for by_kind in (self.trust, self.sums))
-
-        def leaning(smoother: Array, sums: Array, trust: Array, prior: Array | float, caution: float = 1) -> Array:
-            return np.asarray((smoother @ sums + caution * prior) / (smoother @ trust + np.float32(caution)))
-
-        city = leaning(wide, all_sums.sum(axis=1), all_trust.sum(axis=1), 1)[:, None]
-        city_today = leaning(wide, sums.sum(axis=1), trust.sum(axis=1), city[:, 0])[:, None]
-        any_day = leaning(wide, all_sums, all_trust, city)
-        broad = leaning(wide, sums, trust, any_day * (city_today + 0.01) / (city + 0.01))
-        mean = leaning(narrow, sums, trust, broad, self.caution)
-        squares = self.squares[int(calendar.rests[kind])] - 2 * mean * sums + mean**2 * trust
-        spread = leaning(narrow, squares, trust, squares.sum(axis=0) / (trust.sum(axis=0) + 1))
-        a_days_trust = wide @ all_trust / max(len(self.days), 1)
-        own = wide @ (self.sums[kind] - mean * self.trust[kind])
-        own /= wide @ self.trust[kind] + _WEEKDAY_CAUTION_DAYS * a_days_trust + 1
-        return Usual(mean, mean + own, (sums + mean) / (trust + 1), broad, np.sqrt(np.maximum(spread, 0)), np.log1p(np.maximum(narrow @ trust, 0)))
+        wide_sums, wide_trust, narrow_trust = wide @ sums, wide @ trust, np.maximum(narrow @ trust, 0)
+        city = _leaning(*(part.sum(axis=1, keepdims=True) for part in self._any_day), prior=1)
+        city_today = _leaning(*(part.sum(axis=1, keepdims=True) for part in (wide_sums, wide_trust)), prior=city)
+        any_day = _leaning(*self._any_day, prior=city)
+        broad = _leaning(wide_sums, wide_trust, prior=any_day * ((city_today + 0.01) / (city + 0.01)))
+        mean = _leaning(narrow @ sums, narrow_trust, prior=broad, caution=self.caution)
+        squares = self.squares[int(is_rest)] + mean * (mean * trust - 2 * sums)
+        spread = _leaning(narrow @ squares, narrow_trust, prior=squares.sum(axis=0) / (trust.sum(axis=0) + 1))
+        sharp = _leaning(sums, trust, prior=mean)
+        return Usual(mean, mean, sharp, broad, np.sqrt(np.maximum(spread, 0)), np.log1p(narrow_trust))
 
     def _add(self, day: date, readings: Readings, calendar: Calendar, sign: int) -> None:
         clock, trust = calendar.clock_of(day), sign * readings.trust
@@ -115,6 +128,12 @@ class Profile:
         self.trust[kind, rows] += trust
         self.sums[kind, rows] += trust * scaled
         self.squares[int(calendar.rests[kind]), rows] += trust * scaled**2
+
+
+def _leaning(sums: Array, trust: Array, *, prior: Array | float, caution: float = 1) -> Array:
+    found = sums + (prior if caution == 1 else caution * prior)
+    found /= trust + caution
+    return found
 
 
 def _checksum(readings: Readings) -> float:

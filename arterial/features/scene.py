@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from arterial.arrays import Array
 from arterial.features.calendar import Clock
 from arterial.features.panel import Panel, Readings
-from arterial.features.profiles import Profile, Usual
+from arterial.features.profiles import Profile
 
 Features = dict[str, Array]  # each broadcasts to [slot, series]
 
@@ -29,14 +29,17 @@ class Scene:
         self.clock = Clock(*(part[:end] for part in panel.calendar.clock(days)))
         readings = Readings(*(part[:end] for part in panel.span(days)))
         self.values, self.trust = readings.values / profile.level, readings.trust
-        kinds, self._kind_number = np.unique(self.clock.kind, return_inverse=True)
-        self._usual = Usual(*map(np.stack, zip(*(profile.usual(kind, panel.calendar) for kind in kinds), strict=True)))
+        self._usual = cache(lambda kind: profile.usual(kind, panel.calendar))
         self.mean = self.usual("mean", np.arange(len(self.values)))
         self.surprise = np.nan_to_num(self.values - self.mean, copy=False)
 
     def usual(self, part: str, slots: Array) -> Array:
         """One of the fields of `Usual`."""
-        return np.asarray(getattr(self._usual, part)[self._kind_number[slots], self.clock.of_day[slots]])
+        runs = np.split(slots, np.flatnonzero(np.diff(self.clock.kind[slots])) + 1)
+        parts = [
+            getattr(self._usual(self.clock.kind[run[0]]), part)[self.clock.of_day[run]] for run in runs if len(run)
+        ]
+        return np.concatenate(parts) if parts else self.values[:0]
 
     def slots_in(self, minutes: float) -> int:
         return max(round(minutes / self._minutes), 1)

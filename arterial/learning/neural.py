@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from arterial.learning.network import Network
 
 _ROWS_A_BATCH, _ROWS_A_GRAPH_BATCH, _ROWS_AT_ONCE, _CHECKED_ROWS, _SCALED_ON = 512, 1024, 4096, 40_000, 20_000
-_MAX_EPOCHS, _MIN_STEPS = 20, 100
+_MAX_EPOCHS, _MIN_STEPS = 6, 200
 _LIMIT = 6  # of a scaled input, so that one wild reading cannot throw the network
 
 
@@ -93,9 +93,9 @@ class Neural:
             mean_size, mean_square = (masked_mean(size, ~target.isnan()) for size in (error.abs(), error**2))
             return mean_size + SQUARED_SHARE * (mean_square + 1e-9).sqrt()
 
-        def validation_loss() -> float:
+        def validation_loss(averaged: "Network") -> float:
             assert checker
-            error = (checker.predict(network) - checker.examples.target) * checker.examples.level[:, None]
+            error = (checker.predict(averaged) - checker.examples.target) * checker.examples.level[:, None]
             return float(np.nanmean(np.abs(error)) + SQUARED_SHARE * np.sqrt(np.nanmean(error**2)))
 
         checker = _Feeder(self, validation).thinned(_CHECKED_ROWS) if validation else None

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from arterial.city.models import Training
 from arterial.progress import with_progress
@@ -41,12 +44,15 @@ def rate_share(progress: float, schedule: str) -> float:
 def train(
     network: nn.Module,
     batch_loss: Callable[[], Tensor],
-    validation_loss: Callable[[], float] | None,
+    validation_loss: Callable[[Any], float] | None,
     options: Training,
     steps: int,
     doing: str = "Training",
 ) -> int:
-    """Leaves the network as it was when it validated best, and returns that step. `batch_loss` draws its own batch."""
+    """Leaves the network as it was when it validated best, and returns that step. `batch_loss` draws its own batch.
+
+    It is a moving average of the weights that is validated and kept, which takes out the noise of the last batches.
+    """
     matrices = [one for one in network.parameters() if one.dim() > 1]
     others = [one for one in network.parameters() if one.dim() <= 1]
     groups = [{"params": matrices, "weight_decay": options.l2}, {"params": others, "weight_decay": 0.0}]
@@ -55,8 +61,9 @@ def train(
         optimizer, lambda step: rate_share((step + 0.5) / steps, options.schedule)
     )
     best, best_step, best_loss, between = None, steps, math.inf, math.ceil(steps / _CHECKS)
+    averaged = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(max(1 - 2 / between, 0))).eval()
+    network.train()
     for step in with_progress(range(1, steps + 1), doing, steps):
-        network.train()
         loss = batch_loss()
         if options.l1:
             loss = loss + options.l1 * sum(matrix.abs().sum() for matrix in matrices)
@@ -65,15 +72,14 @@ def train(
         nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
         optimizer.step()
         rates.step()
+        averaged.update_parameters(network)
         if validation_loss and (step % between == 0 or step == steps):
-            network.eval()
             with torch.no_grad():
-                found = validation_loss()
+                found = validation_loss(averaged.module)
             if found < best_loss:
-                best, best_step, best_loss = {k: v.clone() for k, v in network.state_dict().items()}, step, found
+                best, best_step, best_loss = deepcopy(averaged.module.state_dict()), step, found
             elif step - best_step >= options.patience * between:
                 break
-    if best:
-        network.load_state_dict(best)
+    network.load_state_dict(best or averaged.module.state_dict())
     network.eval()
     return best_step

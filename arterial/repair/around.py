@@ -115,7 +115,10 @@ class Around:
         for lag, follows in enumerate(self._fitted.follows, 1):
             features[f"lag_{lag}"] = np.where(follows, scene.values[slots - lag], np.float32(np.nan))
         features |= {name: scene.usual(name, slots) for name in ("broad", "spread", "support")}
-        features["yesterday"] = scene.values[np.maximum(slots - scene.slots_in(1440), 0)]
+        yesterday = np.maximum(slots - scene.slots_in(1440), 0)
+        trust, surprise = scene.pooled(scene.fading(yesterday, 30, sides=(-1, 0, 1)), scene.surprise)
+        features |= {"yesterday_surprise": scene.surprise[yesterday], "yesterday_surprise_30": surprise / (trust + 1)}
+        features["of_weekday"] = usual - mean
         kinds = gap_kinds((since + until - 1) * scene.panel.calendar.slot_minutes, self._seen_share[slots])
         return guesses, features | self._others(slots) | scene.circumstances(slots) | background.traits, kinds
 

@@ -57,8 +57,7 @@ def _section(db: duckdb.DuckDBPyConnection, task: str) -> Row:
     named = {"task": task, "split": splits[0]["split"]}
     rows = _rows(db, f"{scored} FROM ({_BOARD}) ORDER BY mae, model", **named)
     order = _rows(db, f"{scored} SELECT scenario, row_count FROM scored WHERE is_champion AND metric = 'mae'", **named)
-    board = [row | {"name": _name(row["model"])} for row in rows if row["scenario"] == "all"]
-    champion: Row
+    board: list[Row] = [row | {"name": _name(row["model"])} for row in rows if row["scenario"] == "all"]
     champion, rival = (next(row for row in board if row[flag]) for flag in ("is_champion", "is_baseline"))
     scenarios = []
     for found in order[1:]:
