@@ -9,6 +9,9 @@ from typer.testing import CliRunner
 from pipelines.cli import app
 from tests.towns import Town
 
+# The workers already fill the cores, and threads that wait for one another would only slow them.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )

@@ -61,7 +61,8 @@ def train(
         optimizer, lambda step: rate_share((step + 0.5) / steps, options.schedule)
     )
     best, best_step, best_loss, between = None, steps, math.inf, math.ceil(steps / _CHECKS)
-    averaged = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(max(1 - 2 / between, 0))).eval()
+    fading = get_ema_multi_avg_fn(max(1 - 2 / between, 0))  # type: ignore[no-untyped-call]
+    averaged = AveragedModel(network, multi_avg_fn=fading).eval()
     network.train()
     for step in with_progress(range(1, steps + 1), doing, steps):
         loss = batch_loss()
