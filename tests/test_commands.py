@@ -72,6 +72,7 @@ def test_each_source_runs_alone(town, cli, source):
         ("direction", "directon", "did you mean `direction`"),
         ('direction = "both"', "", "direction of travel is unknown"),
         ("[[gps]]", "[gps]", "double brackets"),
+        ("[[gps]]", "[calendar]\ncountry = 'Suomi'\n[[gps]]", "Use ISO codes"),
         ("[[gps]]", "[[gps", "not valid TOML"),
         ("gps/*", "taxis/*", "no file matches"),
         ("roads.geojson", "streets.shp", "there is no file"),

@@ -88,7 +88,7 @@ def test_encoders_keep_what_they_were_fitted_on():
         ("Europe/Helsinki", {"country": ""}, date(2024, 12, 6), "workday"),
         ("Asia/Riyadh", {}, date(2024, 1, 19), "rest_day"),  # a Friday
         ("Asia/Riyadh", {}, date(2024, 1, 21), "workday"),
-        ("Europe/Berlin", {"subdivision": "BY"}, date(2025, 1, 6), "rest_day"),
+        ("Europe/Berlin", {"country": "de", "subdivision": "BY"}, date(2025, 1, 6), "rest_day"),
         ("UTC", {"holidays": [FIRST]}, FIRST, "rest_day"),
         ("UTC", {"workdays": [FIRST - timedelta(1)]}, FIRST - timedelta(1), "workday"),
     ],
@@ -101,15 +101,17 @@ def test_a_holiday_gets_the_weekends_profile():
     panel = panel_of(speeds())
     profile, monday = Profile.of(panel), FIRST + timedelta(14)
     off = Calendar("Europe/Helsinki", 15, options.Calendar(holidays=[monday]))
-    usual, holiday = (profile.usual(one.kind(monday), one).of_weekday[32].mean() for one in (panel.calendar, off))
+    usual, holiday = (profile.of_weekday(one.kind(monday), one, [32]).mean() for one in (panel.calendar, off))
     assert usual < 0.75 < 0.9 < holiday
 
 
 def test_a_day_taken_out_of_a_profile_leaves_no_trace():
     values = speeds()
     panel, other = panel_of(values), panel_of(np.vstack([values[:SLOTS_A_DAY][::-1], values[SLOTS_A_DAY:]]))
-    first, second = (Profile.of(one).without(one, [FIRST]).usual(0, one.calendar) for one in (panel, other))
-    assert np.allclose(first.of_weekday, second.of_weekday, atol=1e-4)
+    first, second = (
+        Profile.of(one).without(one, [FIRST]).of_weekday(0, one.calendar, slice(None)) for one in (panel, other)
+    )
+    assert np.allclose(first, second, atol=1e-4)
 
 
 def test_the_test_of_correlation_drops_chance_neighbours():

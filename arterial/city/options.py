@@ -163,6 +163,19 @@ class Calendar(Section):
     holidays: tuple[date, ...] = ()
     workdays: tuple[date, ...] = ()
 
+    @model_validator(mode="after")
+    def _is_known(self) -> Self:
+        if self.subdivision and not self.country:
+            raise ValueError("a `subdivision` needs its `country`")
+        if self.country:
+            import holidays  # slow to import, and seldom needed to read settings
+
+            try:
+                holidays.country_holidays(self.country.upper(), self.subdivision)
+            except NotImplementedError as error:
+                raise ValueError(f'{error}. Use ISO codes, such as "US" and "CA"') from None
+        return self
+
 
 class Schedule(Section):
     nightly_at: Annotated[str, AfterValidator(_clock_time)] = "04:30"

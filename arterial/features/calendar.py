@@ -16,7 +16,6 @@ from arterial.arrays import Array
 from arterial.city import options
 from arterial.city.days import day_span
 from arterial.city.settings import City
-from arterial.errors import SettingsError
 from arterial.lake.store import Stored
 
 DAY_TYPES = ("workday", "rest_day")
@@ -44,9 +43,7 @@ class Calendar:
         own = next((country for country, zones in pytz.country_timezones.items() if self.timezone in zones), "")
         try:
             return holidays.country_holidays((own if named is None else named).upper(), part, language="en_US")
-        except NotImplementedError as error:
-            if named or part:
-                raise SettingsError(f'[calendar]: {error}. Use ISO codes, such as "US" and "CA".') from None
+        except NotImplementedError:
             return holidays.HolidayBase()
 
     @cached_property

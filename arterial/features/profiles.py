@@ -28,7 +28,6 @@ class Usual(NamedTuple):
     """[slot of the day, series], in units of each series' level."""
 
     mean: Array
-    of_weekday: Array
     sharp: Array  # hardly smoothed
     broad: Array  # over the hours around
     spread: Array
@@ -87,13 +86,18 @@ class Profile:
         return rest
 
     def usual(self, kind: int, calendar: Calendar) -> Usual:
+        """On days of that kind's type."""
         is_rest = bool(calendar.rests[kind])
         if is_rest not in self._by_type:
             self._by_type[is_rest] = self._of_type(is_rest, calendar)
-        usual, wide = self._by_type[is_rest], _smoother(calendar.slots_a_day, _WIDE_MINUTES)
-        own = wide @ (self.sums[kind] - usual.mean * self.trust[kind])
-        own /= wide @ self.trust[kind] + self._any_day[1] * (_WEEKDAY_CAUTION_DAYS / max(len(self.days), 1)) + 1
-        return usual._replace(of_weekday=usual.mean + own)
+        return self._by_type[is_rest]
+
+    def of_weekday(self, kind: int, calendar: Calendar, of_day: Array) -> Array:
+        """The mean at those slots of the day, moved by how days of that kind differ from their type."""
+        mean, wide = self.usual(kind, calendar).mean, _smoother(calendar.slots_a_day, _WIDE_MINUTES)[of_day]
+        caution = self._any_day[1][of_day] * (_WEEKDAY_CAUTION_DAYS / max(len(self.days), 1)) + 1
+        own = wide @ (self.sums[kind] - mean * self.trust[kind]) / (wide @ self.trust[kind] + caution)
+        return np.asarray(mean[of_day] + own)
 
     @cached_property
     def _by_type(self) -> dict[bool, Usual]:
@@ -118,7 +122,7 @@ class Profile:
         squares = self.squares[int(is_rest)] + mean * (mean * trust - 2 * sums)
         spread = _leaning(narrow @ squares, narrow_trust, prior=squares.sum(axis=0) / (trust.sum(axis=0) + 1))
         sharp = _leaning(sums, trust, prior=mean)
-        return Usual(mean, mean, sharp, broad, np.sqrt(np.maximum(spread, 0)), np.log1p(narrow_trust))
+        return Usual(mean, sharp, broad, np.sqrt(np.maximum(spread, 0)), np.log1p(narrow_trust))
 
     def _add(self, day: date, readings: Readings, calendar: Calendar, sign: int) -> None:
         clock, trust = calendar.clock_of(day), sign * readings.trust

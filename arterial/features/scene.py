@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date, timedelta
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -29,17 +29,20 @@ class Scene:
         self.clock = Clock(*(part[:end] for part in panel.calendar.clock(days)))
         readings = Readings(*(part[:end] for part in panel.span(days)))
         self.values, self.trust = readings.values / profile.level, readings.trust
-        self._usual = cache(lambda kind: profile.usual(kind, panel.calendar))
+        self._profile = profile
         self.mean = self.usual("mean", np.arange(len(self.values)))
         self.surprise = np.nan_to_num(self.values - self.mean, copy=False)
 
     def usual(self, part: str, slots: Array) -> Array:
-        """One of the fields of `Usual`."""
-        runs = np.split(slots, np.flatnonzero(np.diff(self.clock.kind[slots])) + 1)
-        parts = [
-            getattr(self._usual(self.clock.kind[run[0]]), part)[self.clock.of_day[run]] for run in runs if len(run)
-        ]
-        return np.concatenate(parts) if parts else self.values[:0]
+        """`of_weekday`, or one of the fields of `Usual`."""
+        parts, calendar = [self.values[:0]], self.panel.calendar
+        for run in np.split(slots, np.flatnonzero(np.diff(self.clock.kind[slots])) + 1) if len(slots) else ():
+            kind, of_day = self.clock.kind[run[0]], self.clock.of_day[run]
+            if part == "of_weekday":
+                parts.append(self._profile.of_weekday(kind, calendar, of_day))
+            else:
+                parts.append(getattr(self._profile.usual(kind, calendar), part)[of_day])
+        return np.concatenate(parts)
 
     def slots_in(self, minutes: float) -> int:
         return max(round(minutes / self._minutes), 1)

@@ -1,6 +1,7 @@
 """A city's observed speeds as a panel, merged over their sources."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
@@ -72,7 +73,10 @@ class Speeds:
 
     def readings(self, ids: Sequence[str], days: Sequence[date]) -> dict[date, Readings]:
         key, paths = tuple(ids), dict(zip(self.days, sorted(self._observed.paths), strict=True))
-        return {day: _readings(paths[day], day, self._weights, key, self.calendar) for day in days if day in paths}
+        days = [day for day in days if day in paths]
+        with ThreadPoolExecutor(2) as pool:
+            found = pool.map(lambda day: _readings(paths[day], day, self._weights, key, self.calendar), days)
+            return dict(zip(days, found, strict=True))
 
     def observed(self, ids: Sequence[str], day: date) -> Array:
         """At full precision."""
