@@ -19,7 +19,8 @@ _CONDITIONS = {"conditions": tuple(tables.MEASURES)}
 
 def of_history(city: City) -> object:
     """The settings that say what is learned from."""
-    return city.models.history_days, city.evaluation, city.calendar, city.speeds.slot_minutes, city.timezone
+    sources = len(city.gps), len(city.detectors), len(city.plate_reads)
+    return sources, city.models.history_days, city.evaluation, city.calendar, city.speeds.slot_minutes, city.timezone
 
 
 @asset(tables.CALENDAR_DAYS, settings=lambda city: (city.calendar, city.timezone))

@@ -100,6 +100,7 @@ ASSETS: dict[Step, str] = {
     models.repair_model: _SPEEDS,
     models.forecast_model: _SPEEDS,
     models.link_speeds: _SPEEDS,
+    models.later_backtests: " | ".join(f"{one} test_from" for one in _SPEEDS.split("|")),
     models.speed_forecasts: _SPEEDS,
     models.link_profiles: _SPEEDS,
     reports.report: "",
@@ -115,4 +116,5 @@ def city_lineage(city: City) -> Lineage:
     for source in (*SOURCES, GRID_FILES, RULE_FILES):
         source.check_settings(city)
     has = {name for name, _ in city.source_entries()} | {"roads" if city.roads else "no_roads"}
+    has |= {"test_from"} if city.evaluation.test_from else set()
     return Lineage(step for step, needs in ASSETS.items() if any({*one.split()} <= has for one in needs.split("|")))

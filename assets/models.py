@@ -70,6 +70,19 @@ def speed_forecasts(store: Store, forecast_model: Stored, city: City, models: Mo
     return ((SPEED_FORECASTS, rows) for rows in live_rows(models.load(forecast_model), Speeds(city, store)))
 
 
+@daily_asset(
+    also=[SPEED_FORECASTS],
+    gathers={"store": (*SPEEDS, *FEEDS)},
+    reach={"observed_speeds": (-1, 0, 1), "link_volumes": (-1, 0), "known_conditions": (-1, 0)},
+)
+def later_backtests(store: Store, forecast_model: Stored, city: City, day: date, models: ModelStore) -> Made:
+    """Forecasts from the origins after `test_from` that have arrived since the last training."""
+    from arterial.features.speeds import Speeds
+    from arterial.forecast.issuing import later_backtests
+
+    return ((SPEED_FORECASTS, rows) for rows in later_backtests(models.load(forecast_model), Speeds(city, store), day))
+
+
 @learned_asset(LINK_PROFILES, also=[SPEEDS_AT], after=["link_speeds", "calendar_days"], settings=of_history)
 def link_profiles(observed_speeds: Stored, links: Stored, city: City, sql: Sql) -> Made:
     from arterial.repair.weekly import Profiler

@@ -13,6 +13,7 @@ from arterial.evaluation.contest import Contest
 from arterial.evaluation.splits import split_of
 from arterial.forecast.issuing import forecasts
 from arterial.forecast.task import Forecasting
+from arterial.learning.examples import Draw, joined
 from arterial.repair.filling import filled
 from arterial.repair.task import Repairing
 from arterial.repair.two_networks import TwoNetworks
@@ -43,11 +44,11 @@ def repair(name, *gaps):
         hidden = dict(zip(whole.days, np.split(masks[gap], edges), strict=True))
         panel = replace(whole, days={day: readings.without(hidden[day]) for day, readings in whole.days.items()})
         started, task = time.perf_counter(), Repairing()
-        result = Contest(task, panel, split_of(panel.days, panel.calendar, len(panel.ids)), Repair()).run()
+        result = Contest(task, panel, split_of(panel), Repair()).run()
         _won(f"{name}, {gap}", result, started)
         models = {result.champion.name: result.champion.live}
         if (name, gap) == ("los-loop", "block2h"):
-            lessons = task.lessons(panel, Repair().max_rows, False, np.random.default_rng(0))
+            lessons = joined(task.examples(panel, Draw(Repair().max_rows, np.random.default_rng(0))))
             models["two_networks"] = replace(result.champion.live, learner=TwoNetworks.fit(lessons, Repair()))
         days = [day for day in panel.days if hidden[day].any()]
         truth = np.concatenate([np.where(hidden[day], whole.days[day].values, np.nan) for day in days])
@@ -60,7 +61,7 @@ def forecast(name, *candidates):
     panel, _ = SETS[name]()
     cutoff = panel.calendar.start_of(min(panel.days)) + TRAINING_SLOTS[name] * 300
     options = Forecast(candidates=candidates) if candidates else Forecast()
-    started, split = time.perf_counter(), split_of(panel.days, panel.calendar, len(panel.ids), cutoff)
+    started, split = time.perf_counter(), split_of(panel, cutoff)
     result = Contest(Forecasting(), panel, split, options).run()
     _won(name, result, started)
     is_pooled, parts = name == "los-loop", []

@@ -30,6 +30,7 @@ from arterial.features.scene import Scene
 from arterial.forecast.issuing import forecasts
 from arterial.forecast.task import Forecasting
 from arterial.learning import in_space, in_time
+from arterial.learning.examples import Draw, joined
 from arterial.learning.forest import DEPTH, GAP, Forest
 from arterial.learning.neural import Neural
 from arterial.learning.trainer import masked_mean, rate_share, seeded, train
@@ -144,7 +145,8 @@ def test_a_feed_is_known_once_it_has_come_in_and_until_it_is_old():
 @given(st.integers(1, 200), st.booleans())
 def test_periods_follow_one_another_in_whole_days(count, is_fixed):
     calendar, days = Calendar("UTC", 60), [FIRST + timedelta(2 * number) for number in range(count)]
-    split = split_of(days, calendar, 10, calendar.start_of(days[-1]) if is_fixed else None)
+    panel = Panel(["a"], calendar, dict.fromkeys(days, Readings.of(np.ones((24, 1)))))
+    split = split_of(panel, calendar.start_of(days[-1]) if is_fixed else None)
     assert (split.validation_from < split.test_from) == (count >= 4)
     if count >= 4:
         assert {split.validation_from, split.test_from} <= {calendar.start_of(day) for day in days[2:]}
@@ -201,9 +203,13 @@ def test_learning_rates():
     assert [cyclic[at - 5] for at in (10, 20, 30, 40, 50)] == [1, 0, 0.5, 0, 0.25]
 
 
+def snapshots(values, count):
+    return joined(Forecasting().examples(panel_of(values), Draw(count, np.random.default_rng(0), snapshots=True)))
+
+
 @pytest.fixture(scope="module")
 def lessons():
-    return Forecasting().lessons(panel_of(speeds(8)), 4000, True, np.random.default_rng(0))
+    return snapshots(speeds(8), 4000)
 
 
 def test_the_settings_name_every_layer():
@@ -237,7 +243,7 @@ def test_a_seed_decides_the_weights(lessons):
 
 def test_a_network_serves_a_new_series_and_a_lost_feature(lessons):
     model = Neural.fit(["mlp", "adaptive"], lessons, None, Training(max_steps=20, width=16))
-    wider = Forecasting().lessons(panel_of(speeds(8, 11)), 1000, True, np.random.default_rng(0))
+    wider = snapshots(speeds(8, 11), 1000)
     wider = replace(wider, names=wider.names[1:], table=wider.table[:, 1:])
     assert np.nanmean(np.abs(model.predict(wider) - wider.target)[wider.series == 10]) < 0.15
 
@@ -259,7 +265,7 @@ TASKS = {"repair": (Repairing(), Repair(**QUICK)), "forecast": (Forecasting(), F
 
 def contest(name, panel, days=10):
     task, settings = TASKS[name]
-    split = split_of(panel.days, panel.calendar, len(panel.ids), panel.calendar.start_of(FIRST + timedelta(days)))
+    split = split_of(panel, panel.calendar.start_of(FIRST + timedelta(days)))
     return Contest(task, panel, split, settings).run()
 
 
@@ -282,7 +288,7 @@ def test_days_on_which_the_clocks_change(first):
     calendar = Calendar("Europe/Helsinki", 15)
     count = len(calendar.clock([first + timedelta(number) for number in range(3)]).instants)
     panel = Panel.of(Readings.of(speeds(4)[:count]), first, calendar)
-    split, odd = split_of(panel.days, calendar, 10), first + timedelta(2)
+    split, odd = split_of(panel), first + timedelta(2)
     repair, forecast = (Contest(task, panel, split, settings).run().champion.live for task, settings in TASKS.values())
     assert len(panel.days[odd].values) != SLOTS_A_DAY
     assert (np.isnan(filled(repair, panel, odd)[0]) != np.isnan(panel.days[odd].values)).all()

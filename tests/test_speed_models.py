@@ -128,13 +128,12 @@ def test_a_champion_gives_way_only_to_a_better_model(copy):
     forecasts = copy.sql("SELECT t::VARCHAR FROM speed_forecasts AS t ORDER BY 1")
     Lake(copy.folder).request_training()
     assert steps_of(copy.computed()) >= TRAINED
-    detector_town(copy, VALUES, WEATHER + TEST_FROM, max_trees=1).built()
-    assert statuses(copy) == [(1, "champion"), (2, "rejected"), (3, "rejected")]
+    assert statuses(copy) == [(1, "champion"), (2, "rejected")]
     assert copy.sql("SELECT t::VARCHAR FROM speed_forecasts AS t ORDER BY 1") == forecasts
 
-    detector_town(copy, VALUES, WEATHER + TEST_FROM, max_trees=150, max_rows=20_000).built()
-    assert statuses(copy) == [(1, "retired"), (2, "rejected"), (3, "rejected"), (4, "champion")]
-    assert copy.sql("SELECT DISTINCT model_id FROM speed_forecasts") == [("forecast-4",)]
+    detector_town(copy, VALUES, WEATHER + TEST_FROM, max_trees=90, max_rows=10_000).built()
+    assert statuses(copy) == [(1, "retired"), (2, "rejected"), (3, "champion")]
+    assert copy.sql("SELECT DISTINCT model_id FROM speed_forecasts") == [("forecast-3",)]
 
 
 def test_a_champion_that_has_seen_the_new_test_period_cannot_defend(copy):
@@ -226,3 +225,58 @@ def test_stations_have_features_too(town):
         WHERE slot = '2024-01-17 10:00' ORDER BY 1"""
     ) == [("bus", 57, 34, False), ("tram", 57, None, True)]
     assert town.one("SELECT count(*) FROM station_features") == 96
+
+
+def test_a_wrong_clock_moves_neither_the_test_period_nor_the_forecast(town):
+    strays = pd.DataFrame(
+        {
+            "time": ["2024-01-26 23:45", *times(3, "2D", "2024-02-20").strftime("%F %R")],
+            "site_id": "s1",
+            "speed_kmh": 50,
+        }
+    )
+    rows = readings(VALUES).assign(time=lambda rows: rows["time"].dt.strftime("%F %R"))
+    detector_town(town, VALUES, candidates=()).write(speeds_csv=pd.concat([rows, strays])).built()
+    assert town.sql("SELECT DISTINCT test_from::VARCHAR FROM models") == [("2024-01-25 00:00:00+02",)]
+    assert town.sql("SELECT is_backtest, max(issued_at)::VARCHAR FROM speed_forecasts GROUP BY 1 ORDER BY 1") == [
+        (False, "2024-01-26 21:30:00+02"),
+        (True, "2024-01-26 21:15:00+02"),
+    ]
+
+
+def test_a_test_period_of_one_slot_gives_no_verdict_and_grows_with_the_data(town):
+    detector_town(town, VALUES[: CUT + 1], TEST_FROM, ()).build(report=True)
+    assert "The test period has too little data so far" in (town.folder / "report/index.html").read_text()
+    assert not steps_of(town.write(speeds_csv=readings(VALUES)).computed()) & TRAINED
+    assert town.sql("SELECT count(*), count(DISTINCT (link_id, issued_at, slot)) FROM speed_forecasts") == [
+        ((len(VALUES) - CUT + 1) * SITES * 4,) * 2
+    ]
+
+
+def test_the_test_period_does_not_choose_the_monitored_links_and_unseen_hours_get_wide_intervals(town):
+    values = np.where(np.arange(len(VALUES))[:, None] % SLOTS_A_DAY < 40, np.nan, VALUES)
+    values[:CUT, 0] = np.nan
+    detector_town(town, values, "[models]\nmonitored_share = 0.05", ()).built()
+    assert town.one("SELECT count(*) FROM monitored_links") == SITES - 1
+    unseen, seen = town.one(
+        "SELECT [avg(high_kmh - low_kmh) FILTER (hour = 5), avg(high_kmh - low_kmh) FILTER (hour = 15)] "
+        "FROM link_speeds"
+    )
+    assert unseen > 2 * seen
+
+
+def test_a_champion_goes_when_it_is_no_longer_a_candidate_and_is_refitted_when_it_stays(copy):
+    detector_town(copy, VALUES, WEATHER, max_trees=1).built()
+    assert copy.sql("SELECT model_id, learned_to::VARCHAR FROM models WHERE status = 'champion' ORDER BY 1") == [
+        (f"{task}-1", "2024-01-26 21:30:00+02") for task in ("forecast", "repair")
+    ]
+    detector_town(copy, VALUES, WEATHER, ()).built()
+    assert copy.one("SELECT bool_and(is_baseline) FROM evaluations")
+    assert statuses(copy)[0] == (1, "retired")
+
+
+def test_a_new_source_of_speeds_is_trained_on(town):
+    detector_town(town, VALUES, candidates=()).built()
+    more = readings(VALUES[: 4 * SLOTS_A_DAY, :1]).assign(site_id="other")
+    detector_town(town, VALUES, '[[detectors]]\npath = "more.csv"', ()).write(more_csv=more).built()
+    assert town.one("SELECT count(DISTINCT link_id) FROM link_speeds") == SITES + 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,12 @@ import pandas as pd
 from arterial.arrays import Array
 from arterial.city.models import IN_SPACE, Training, layers_of
 from arterial.evaluation.scores import Marks, Row
-from arterial.evaluation.splits import MIN_DAYS, Split
+from arterial.evaluation.splits import Split
 from arterial.evaluation.task import Task
 from arterial.features.panel import Panel
+from arterial.features.periods import MIN_DAYS
 from arterial.learning.blend import Blend, Guess, best_weights, mixed
-from arterial.learning.examples import Examples, Learner
+from arterial.learning.examples import Draw, Examples, Learner, joined
 from arterial.learning.intervals import Intervals
 from arterial.learning.model import Model
 from arterial.storable import storable
@@ -34,12 +36,15 @@ class Champion:
     live_until: int
     on_trial: Learner
     trial_until: int
+    options: dict[str, Any]
 
-    def may_defend(self, split: Split) -> bool:
+    def may_defend(self, split: Split, candidates: Sequence[str]) -> bool:
         is_blind = self.trial_until <= split.validation_from and (
             not split.is_fixed or self.live_until <= split.test_from
         )
-        return is_blind and not isinstance(self.on_trial, Guess)
+        members = self.on_trial.members if isinstance(self.on_trial, Blend) else {self.name: self.on_trial}
+        learned = {name for name, member in members.items() if not isinstance(member, Guess)}
+        return is_blind and bool(learned) and learned <= {*candidates}
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,9 @@ class Contest:
     def run(self, incumbent: Champion | None = None) -> Result:
         task, panel, split = self._task, self._panel, self._split
         training, shortage = panel.before(split.validation_from), self._shortage()
-        incumbent = incumbent if incumbent and not shortage and incumbent.may_defend(split) else None
+        incumbent = (
+            incumbent if incumbent and not shortage and incumbent.may_defend(split, self._options.candidates) else None
+        )
         self._snapshots = not shortage and (self._snapshots or bool(incumbent and incumbent.on_trial.needs_snapshots))
         # With nothing to hold out, each day is tried against the others.
         is_held_out = split.validation_from < split.test_from and bool(training.value_count)
@@ -72,13 +79,13 @@ class Contest:
         background = task.background(known)
         validation = self._exam(background, split.validation_from * is_held_out, split.test_from)
         learners: dict[str, Learner] = {name: Guess(name) for name in task.baselines}
-        lessons = None if shortage else self._lessons(training)
+        lessons = None if shortage else self._lessons(training, self._options)
         if lessons and min(np.isfinite(one.target).sum() for one in (lessons, validation)) < _MIN_TARGETS:
             lessons, incumbent, shortage = None, None, "too few values lie in its validation period"
         if lessons:
             learners |= {name: task.fit(name, lessons, validation, self._options) for name in self._options.candidates}
         predictions = _predictions(learners, validation)
-        if lessons and (blend := _blend(learners, predictions, validation)):
+        if lessons and self._options.candidates and (blend := _blend(learners, predictions, validation)):
             learners["blend"] = blend
             predictions["blend"] = _blended(blend, predictions, validation)
         if incumbent:
@@ -110,10 +117,13 @@ class Contest:
         if not split.is_fixed:
             refitted = self._refitted({name: learners[name]}, panel, incumbent)[name]
             live = Model(task.background(panel), refitted, intervals)
-        until = split.test_from if split.is_fixed else panel.end
-        champion = Champion(name, live, until, on_trial.learner, split.validation_from)
+        until, settings = (
+            (before_test if split.is_fixed else panel).end,
+            self._options.model_dump(exclude={"candidates"}),
+        )
+        champion = Champion(name, live, until, on_trial.learner, split.validation_from, settings)
         if incumbent and is_defended:
-            champion = replace(incumbent, live=live)
+            champion = replace(incumbent, live=live, live_until=until)
         return Result(champion, tested, split, challenger, is_defended, shortage, scores, errors)
 
     def _shortage(self) -> str | None:
@@ -124,25 +134,35 @@ class Contest:
             return f"a model needs {MIN_VALUES:,} values to train on, and there are {count:,}"
         return None
 
-    def _lessons(self, panel: Panel) -> Examples:
-        random = np.random.default_rng([self._options.seed, 0])
-        return self._task.lessons(panel, self._options.max_rows, self._snapshots, random)
+    def _lessons(self, panel: Panel, options: Training) -> Examples:
+        draw = Draw(options.max_rows, np.random.default_rng([options.seed, 0]), 0, self._snapshots)
+        return joined(self._task.examples(panel, draw))
 
     def _exam(self, background: object, start: int, end: int) -> Examples:
         random, count = np.random.default_rng([self._options.seed, 1, start]), min(_EXAM_ROWS, self._options.max_rows)
-        return self._task.exam(self._panel, background, (start, end), count, self._snapshots, random)
+        return joined(
+            self._task.examples(self._panel.before(end), Draw(count, random, start, self._snapshots), background)
+        )
 
     def _refitted(self, learners: dict[str, Learner], panel: Panel, incumbent: Champion | None) -> dict[str, Learner]:
-        """A blend's members are refitted once. The incumbent was refitted when it won."""
+        """A blend's members are refitted once.
+
+        The incumbent keeps its own settings, and needs no refit on the same days.
+        """
         members = {name: one for name, one in learners.items() if name != INCUMBENT and not isinstance(one, Blend)}
         blend = learners.get("blend")
         members = {**blend.members, **members} if isinstance(blend, Blend) else members
         if not all(isinstance(one, Guess) for one in members.values()):
-            lessons = self._lessons(panel)
+            lessons = self._lessons(panel, self._options)
             members = {name: one.refitted(lessons, self._options) for name, one in members.items()}
+            del lessons
         if isinstance(blend, Blend):
             members["blend"] = replace(blend, members={name: members[name] for name in blend.members})
-        return members | ({INCUMBENT: incumbent.live.learner} if incumbent else {})
+        if incumbent and INCUMBENT in learners:
+            own, members[INCUMBENT] = Training(**incumbent.options), incumbent.live.learner
+            if incumbent.live_until != panel.end:
+                members[INCUMBENT] = incumbent.on_trial.refitted(self._lessons(panel, own), own)
+        return members
 
     def _scores(
         self, split: str, marks: Marks, name: str, model: Model, examples: Examples, predictions: dict[str, Array]

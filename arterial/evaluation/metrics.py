@@ -9,6 +9,7 @@ from arterial.arrays import Array, Mask
 
 MAPE_FLOOR = 1.0
 _BINS, _SUREST = 20, 1e-6
+_MIN_BLOCKS, _MIN_ROWS = 4, 100
 
 
 class Score(NamedTuple):
@@ -66,13 +67,15 @@ def coverage(truth: Array, low: Array, high: Array) -> Score:
     return _mean((truth >= low) & (truth <= high))
 
 
-def gain(errors: Array, rival_errors: Array, blocks: Array) -> tuple[float, float, float]:
+def gain(errors: Array, rival_errors: Array, blocks: Array) -> tuple[float | None, ...]:
     """The share by which errors are smaller than a rival's, and its 95% interval.
 
-    Errors that are close in time go together, so it is whole `blocks` that are resampled.
+    Errors that are close in time go together, so it is whole `blocks` that are resampled. A few give no interval.
     """
     block = np.unique(blocks, return_inverse=True)[1]
     own, rival = (np.bincount(block, np.abs(one)) + 1e-9 for one in (errors, rival_errors))
+    if len(own) < _MIN_BLOCKS or len(errors) < _MIN_ROWS or not rival_errors.any():
+        return float(1 - own.sum() / rival.sum()) if rival_errors.any() else None, None, None
     drawn = np.random.default_rng(0).integers(len(own), size=(1000, len(own)))
     low, high = np.quantile(1 - own[drawn].sum(axis=1) / rival[drawn].sum(axis=1), [0.025, 0.975])
     return float(1 - own.sum() / rival.sum()), float(low), float(high)

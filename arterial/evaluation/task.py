@@ -1,20 +1,17 @@
 """What a task gives the evaluator."""
 
+from collections.abc import Iterator
 from datetime import date
 from typing import Any, Protocol
-
-import numpy as np
 
 from arterial.arrays import Array
 from arterial.city.models import Training
 from arterial.features.calendar import Calendar
 from arterial.features.panel import Panel
-from arterial.learning.examples import Examples, Learner
+from arterial.learning.examples import Draw, Examples, Learner
 
 
 class Task(Protocol):
-    """`count` is about how many rows are wanted, and a period is its first instant and the one after its last."""
-
     name: str
     baselines: tuple[str, ...]  # among its guesses
 
@@ -23,17 +20,8 @@ class Task(Protocol):
 
     def background(self, panel: Panel) -> Any: ...
 
-    def lessons(self, panel: Panel, count: int, snapshots: bool, random: np.random.Generator) -> Examples: ...
-
-    def exam(
-        self,
-        panel: Panel,
-        background: Any,
-        period: tuple[int, int],
-        count: int,
-        snapshots: bool,
-        random: np.random.Generator,
-    ) -> Examples: ...
+    def examples(self, panel: Panel, draw: Draw, background: Any = None) -> Iterator[Examples]:
+        """Up to the panel's end. Without a background they are for training, and the task fits its own."""
 
     def fit(self, name: str, lessons: Examples, validation: Examples, options: Training) -> Learner: ...
 

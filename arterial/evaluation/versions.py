@@ -28,12 +28,17 @@ class Versions:
     model_id: str = ""
     slot_minutes: int = 0
 
+    @property
+    def data_to(self) -> int:
+        """The end of what the last training saw."""
+        return int(self.cards[-1].get("data_to", 0)) // 10**6
+
     def skipped(self, task: str, reason: str) -> "Versions":
         earlier = [card for card in self.cards if card["status"] != "skipped"]
         return Versions(Versions(earlier)._with(task, status="skipped", reason=reason))
 
     def trained(self, task: Task, panel: Panel, options: Training, test_from: int | None) -> tuple["Versions", Result]:
-        split, minutes = split_of(panel.days, panel.calendar, len(panel.ids), test_from), panel.calendar.slot_minutes
+        split, minutes = split_of(panel, test_from), panel.calendar.slot_minutes
         result = Contest(task, panel, split, options).run(self.champion if self.slot_minutes == minutes else None)
         errors = {
             f"{row['split']}_mae": row["value"]
@@ -45,7 +50,7 @@ class Versions:
             "validation_from": split.validation_from,
             "test_from": split.test_from,
             "data_to": panel.end,
-            "learned_to": min(split.test_from, panel.end) if split.is_fixed else panel.end,
+            "learned_to": result.champion.live_until,
         }
         learner, is_defended = result.champion.on_trial, result.is_defended
         reason = result.shortage and f"It is a baseline, because {result.shortage}."
@@ -63,6 +68,7 @@ class Versions:
             **errors,
         )
         model_id = self.model_id if is_defended else cards[-1]["model_id"]
+        cards = [c | {"learned_to": cards[-1]["learned_to"]} if c["model_id"] == model_id else c for c in cards]
         return Versions(cards, result.champion, model_id, minutes), result
 
     def without_champion(self) -> "Versions":

@@ -1,10 +1,9 @@
 """What is learned of the observations themselves: which links are seen often, and how reliable each source is."""
 
-from datetime import date
-
 import pyarrow as pa
 
 from arterial.city.settings import City
+from arterial.features.periods import days_before_test
 from arterial.lake.sql import Sql
 from arterial.lake.store import Stored
 
@@ -36,14 +35,8 @@ _WEIGHTS = f"""
 UNMEASURED = {"base": 0.01, "vehicle": 0.05}
 
 
-def learning_days(observed_speeds: Stored, city: City) -> list[date]:
-    """The latest `history_days` with data, before `test_from`."""
-    days = [day for day in observed_speeds.days if day < (city.evaluation.test_from or date.max)]
-    return days[-city.models.history_days :]
-
-
 def monitored_links(observed_speeds: Stored, city: City, sql: Sql) -> pa.Table:
-    days = learning_days(observed_speeds, city)
+    days = days_before_test(observed_speeds, city)
     has_several = sum(map(bool, (city.gps, city.detectors, city.plate_reads))) > 1
     cells = f"SELECT {'DISTINCT' * has_several} link_id, slot FROM observed_speeds"
     return sql.table(
@@ -55,9 +48,8 @@ def monitored_links(observed_speeds: Stored, city: City, sql: Sql) -> pa.Table:
 
 
 def source_weights(observed_speeds: Stored, city: City, sql: Sql) -> pa.Table:
-    """From days spread over the history, but for its last fifth, which may be the test period."""
-    days = learning_days(observed_speeds, city)
-    days = days[: len(days) - round(len(days) / 5)]
+    """From days spread over the history."""
+    days = days_before_test(observed_speeds, city)
     rows = observed_speeds.on(days).row_count
     return sql.table(
         _WEIGHTS,

@@ -32,6 +32,7 @@ class Usual(NamedTuple):
     broad: Array  # over the hours around
     spread: Array
     support: Array
+    doubt: Array  # from 0, to 1 if the series was never seen within hours of this time of day
 
 
 @storable
@@ -52,7 +53,8 @@ class Profile:
         shape = panel.calendar.slots_a_day, len(panel.ids)
         total = sum((np.nansum(day.values, axis=0, dtype=float) for day in panel.days.values()), np.zeros(shape[1]))
         count = sum(((~np.isnan(day.values)).sum(axis=0) for day in panel.days.values()), np.zeros(shape[1]))
-        level = np.where(total > 0, total / np.maximum(count, 1), total.sum() / max(count.sum(), 1) or 1)
+        level = np.where(count > 0, total / np.maximum(count, 1), total.sum() / max(count.sum(), 1))
+        level[level <= 0] = 1
         empty = [np.zeros((kinds, *shape), np.float32) for kinds in (7, 7, 2)]
         profile = cls(level.astype(np.float32), empty[0], empty[1], empty[2], {})
         for day, readings in panel.days.items():
@@ -97,7 +99,7 @@ class Profile:
         mean, wide = self.usual(kind, calendar).mean, _smoother(calendar.slots_a_day, _WIDE_MINUTES)[of_day]
         caution = self._any_day[1][of_day] * (_WEEKDAY_CAUTION_DAYS / max(len(self.days), 1)) + 1
         own = wide @ (self.sums[kind] - mean * self.trust[kind]) / (wide @ self.trust[kind] + caution)
-        return np.asarray(mean[of_day] + own)
+        return np.asarray(np.maximum(mean[of_day] + own, 0))
 
     @cached_property
     def _by_type(self) -> dict[bool, Usual]:
@@ -122,7 +124,14 @@ class Profile:
         squares = self.squares[int(is_rest)] + mean * (mean * trust - 2 * sums)
         spread = _leaning(narrow @ squares, narrow_trust, prior=squares.sum(axis=0) / (trust.sum(axis=0) + 1))
         sharp = _leaning(sums, trust, prior=mean)
-        return Usual(mean, sharp, broad, np.sqrt(np.maximum(spread, 0)), np.log1p(narrow_trust))
+        return Usual(
+            mean,
+            sharp,
+            broad,
+            np.sqrt(np.maximum(spread, 0)),
+            np.log1p(narrow_trust),
+            np.exp(-np.clip(self._any_day[1], 0, 20)),
+        )
 
     def _add(self, day: date, readings: Readings, calendar: Calendar, sign: int) -> None:
         clock, trust = calendar.clock_of(day), sign * readings.trust

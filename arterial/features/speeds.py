@@ -16,8 +16,9 @@ from arterial.city.settings import City
 from arterial.features.calendar import Calendar, calendar_of
 from arterial.features.conditions import condition_feeds
 from arterial.features.graphs import Neighbours, in_metres
-from arterial.features.monitoring import UNMEASURED, learning_days
+from arterial.features.monitoring import UNMEASURED
 from arterial.features.panel import Feed, Panel, Readings
+from arterial.features.periods import learning_days, real_days
 from arterial.features.stored import instants_of, numbers_in
 from arterial.lake.store import Stored
 from arterial.tables.features import TRAILING_DAYS
@@ -36,6 +37,10 @@ class Speeds:
         self.calendar, self.days = calendar_of(city, city.speeds.slot_minutes), observed.days
 
     @property
+    def real_days(self) -> list[date]:
+        return real_days(self._observed)
+
+    @property
     def monitored(self) -> list[str]:
         table = self._tables["monitored_links"]
         return table.read()["link_id"].to_pylist() if table else []
@@ -46,7 +51,8 @@ class Speeds:
             return f"There are no speeds{' before `test_from`' * bool(self.days)}."
         share = self._city.models.monitored_share
         return (
-            f"No link is observed in {share:.0%} of the slots (`monitored_share`), so links have only their profiles."
+            f"No link is observed in {share:.0%} of the slots, so links have only their profiles. "
+            f"Raise `slot_minutes` in [speeds] if readings come less often than that, or lower `monitored_share`."
         )
 
     @property
@@ -58,7 +64,7 @@ class Speeds:
         """A large city gets fewer days than `history_days`, so that they fit in memory."""
         ids, test_from = self.monitored, self._city.evaluation.test_from or date.max
         most = min(self._city.models.history_days, max(_MAX_CELLS // (len(ids) * self.calendar.slots_a_day), _MIN_DAYS))
-        days = learning_days(self._observed, self._city)[-most:] + [d for d in self.days if d >= test_from][:most]
+        days = learning_days(self._observed, self._city)[-most:] + [d for d in self.real_days if d >= test_from][:most]
         panel = self.panel(ids, days)
         if not (table := self._tables.get("link_attributes")):
             return panel

@@ -1,7 +1,7 @@
 """A model's forecasts from a run of origins."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from arterial.learning.model import Estimates, Model
 from arterial.tables.declaration import constant
 from arterial.tables.estimates import SPEED_FORECASTS
 
-_ROWS_AT_ONCE = 40_000
+_ROWS_AT_ONCE, _FEW_LINKS = 40_000, 5
 
 
 def forecasts(model: Model, panel: Panel, start: int, end: int) -> Iterator[tuple[Examples, Estimates]]:
@@ -36,18 +36,38 @@ def forecasts(model: Model, panel: Panel, start: int, end: int) -> Iterator[tupl
 
 def live_rows(versions: Versions, speeds: Speeds) -> Iterator[pa.Table]:
     """Rows of `speed_forecasts` from the end of the monitored links' data."""
-    for day in reversed(speeds.days) if versions.champion else ():
-        assert versions.champion
-        model = versions.champion.live
-        panel = speeds.panel(model.background.ids, [day - timedelta(1), day])
-        if (end := panel.end) > panel.calendar.start_of(day):
-            return _rows(model, versions.model_id, panel, (end, end + 1), is_backtest=False)
+    if champion := versions.champion:
+        for day in reversed(speeds.real_days):
+            panel = speeds.panel(champion.live.background.ids, [day - timedelta(1), day])
+            if end := _end_of(panel, day):
+                return _rows(champion.live, versions.model_id, panel, (end, end + 1), is_backtest=False)
     return iter(())
 
 
+def later_backtests(versions: Versions, speeds: Speeds, day: date) -> Iterator[pa.Table]:
+    """With `test_from`, the test period goes on after the training."""
+    calendar, following = speeds.calendar, day + timedelta(1)
+    start = max(calendar.start_of(day), speeds.test_from or 0, versions.data_to)
+    if not versions.champion or day not in speeds.days or start >= calendar.start_of(following):
+        return iter(())
+    panel = speeds.panel(versions.champion.live.background.ids, [day - timedelta(1), day])
+    end = calendar.start_of(following) if following in speeds.days else _end_of(panel, day)
+    return _rows(versions.champion.live, versions.model_id, panel, (start, end), is_backtest=True)
+
+
+def _end_of(panel: Panel, day: date) -> int:
+    """The end of the day's last slot with data, or 0. A link that reports alone for an hour may have a wrong clock."""
+    is_seen, clock = panel.span([day - timedelta(1), day]).counts > 0, panel.calendar.clock_of(day)
+    hour, first = 3600 // panel.calendar.slot_s, len(is_seen) - len(clock.instants)
+    for slot in np.flatnonzero(is_seen[first:].any(axis=1))[::-1]:
+        if len(panel.ids) < _FEW_LINKS or is_seen[first + slot - hour : first + slot + 1].any(axis=0).sum() > 1:
+            return int(clock.instants[slot]) + panel.calendar.slot_s
+    return 0
+
+
 def backtests(model_id: str, result: Result, panel: Panel) -> Made:
-    """And from every origin of the test period."""
-    period = result.split.test_from, panel.end
+    """From every origin of the test period."""
+    period = result.split.test_from, _end_of(panel, max(panel.days)) or panel.end
     return ((SPEED_FORECASTS, rows) for rows in _rows(result.tested, model_id, panel, period, is_backtest=True))
 
 

@@ -12,7 +12,7 @@ from arterial.features.calendar import Calendar
 from arterial.features.panel import Panel
 from arterial.features.past import known_at, known_for
 from arterial.features.scene import Scene
-from arterial.learning.examples import Examples, Learner, at_cells, joined
+from arterial.learning.examples import Draw, Examples, Learner, at_cells
 from arterial.learning.model import fit_learner
 
 HORIZON_MINUTES = 60
@@ -32,19 +32,26 @@ class Forecasting:
     def background(self, panel: Panel) -> Background:
         return Background.fit(panel)[0]
 
-    def lessons(self, panel: Panel, count: int, snapshots: bool, random: np.random.Generator) -> Examples:
-        return joined(_drawn(panel, self.background(panel), (0, panel.end), count, snapshots, random))
+    def examples(self, panel: Panel, draw: Draw, background: Background | None = None) -> Iterator[Examples]:
+        """A day that the profile has seen gets it as it stood that morning.
 
-    def exam(
-        self,
-        panel: Panel,
-        background: Background,
-        period: tuple[int, int],
-        count: int,
-        snapshots: bool,
-        random: np.random.Generator,
-    ) -> Examples:
-        return joined(_drawn(panel.before(period[1]), background, period, count, snapshots, random))
+        The first days would then have next to none, so each of those gets the profile of the others among them.
+        """
+        background, end, random = background or self.background(panel), panel.end, draw.random
+        days, width, profile = panel.days_between(draw.start, end), len(panel.ids), background.profile
+        quota = -(-draw.row_count // len(days))
+        for number, day in reversed(list(enumerate(days))):
+            own = profile.without(panel, [day])
+            profile = own if number >= _FIRST_DAYS else profile
+            scene = Scene(panel, own, day, HORIZON_MINUTES)
+            instants = scene.clock.instants[scene.today]
+            origins = scene.today[(instants >= draw.start) & (instants < end)]
+            wanted = -(-quota // width) if draw.snapshots else max(4 * quota // width, _MIN_ORIGINS_A_DAY)
+            origins, cells = np.sort(random.permutation(origins)[:wanted]), None
+            if not draw.snapshots:
+                ahead = origins[:, None] + np.arange(scene.slots_in(HORIZON_MINUTES))
+                cells = np.sort(random.permutation(np.flatnonzero((scene.trust > 0)[ahead].any(axis=1)))[:quota])
+            yield examples_at(scene, background, origins, cells)
 
     def fit(self, name: str, lessons: Examples, validation: Examples, options: Training) -> Learner:
         return fit_learner(name, lessons, validation, options)
@@ -58,34 +65,6 @@ class Forecasting:
             step,
             f"{(step + 1) * panel.calendar.slot_minutes} minutes ahead",
         )
-
-
-def _drawn(
-    panel: Panel,
-    background: Background,
-    period: tuple[int, int],
-    count: int,
-    snapshots: bool,
-    random: np.random.Generator,
-) -> Iterator[Examples]:
-    """A day that the profile has seen gets it as it stood that morning.
-
-    The first days would then have next to none, so each of those gets the profile of the others among them.
-    """
-    days, width, profile = panel.days_between(*period), len(panel.ids), background.profile
-    quota = -(-count // len(days))
-    for number, day in reversed(list(enumerate(days))):
-        own = profile.without(panel, [day])
-        profile = own if number >= _FIRST_DAYS else profile
-        scene = Scene(panel, own, day, HORIZON_MINUTES)
-        instants = scene.clock.instants[scene.today]
-        origins = scene.today[(instants >= period[0]) & (instants < period[1])]
-        wanted = -(-quota // width) if snapshots else max(4 * quota // width, _MIN_ORIGINS_A_DAY)
-        origins, cells = np.sort(random.permutation(origins)[:wanted]), None
-        if not snapshots:
-            ahead = origins[:, None] + np.arange(scene.slots_in(HORIZON_MINUTES))
-            cells = np.sort(random.permutation(np.flatnonzero((scene.trust > 0)[ahead].any(axis=1)))[:quota])
-        yield examples_at(scene, background, origins, cells)
 
 
 def examples_at(scene: Scene, background: Background, origins: Array, cells: Array | None = None) -> Examples:
@@ -124,6 +103,7 @@ def examples_at(scene: Scene, background: Background, origins: Array, cells: Arr
         series=series,
         instant=scene.clock.instants[origins[origin]],
         level=scene.level[series],
+        doubt=scene.usual("doubt", ahead[:, -1])[origin, series, None],
         ids=background.ids,
         graphs=background.graphs,
         snapshots=cells is None,

@@ -187,7 +187,7 @@ class Builder:
         """What was learned lasts while most of the recent days are as it saw them, unless it saw only a few."""
         history = self.city.models.history_days
         if day:
-            return sum(other > day for other in self.days(step)) >= history
+            return sum(other > day for other in self.days(step)) >= history and not self.lake.days_to_purge()
         now, seen = self._learned_from(step)[-history:], record.learned_from
         return len({*now} & {*seen}) > len(now) / 2 and len(seen) >= min(len(now), _FEW_DAYS)
 

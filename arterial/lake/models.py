@@ -18,7 +18,7 @@ class ModelStore:
     """A model is loaded once for all the days of a run."""
 
     def __init__(self) -> None:
-        self._loaded: dict[Stored, Any] = {}
+        self._loaded: dict[str, tuple[Stored, Any]] = {}
         self._loading = threading.Lock()
 
     def rows(self, table: Table, fitted: object) -> Iterator[tuple[Table, pa.Table]]:
@@ -28,10 +28,10 @@ class ModelStore:
     def load(self, stored: Stored) -> Any:
         """The caller has imported the classes that it holds."""
         with self._loading:
-            if stored not in self._loaded:
+            if self._loaded.get(stored.table.name, [None])[0] != stored:
                 rows = stored.read()
                 parts = dict(zip(rows["part"].to_pylist(), (one.as_buffer() for one in rows["content"]), strict=True))
                 if (found := bytes(parts.get("format", b"none"))) != MODEL_FORMAT:
                     raise LakeError(f"{stored.table.name} has format {found.decode()}. Upgrade Arterial.")
-                self._loaded = {stored: from_parts(parts)}
-            return self._loaded[stored]
+                self._loaded[stored.table.name] = stored, from_parts(parts)
+            return self._loaded[stored.table.name][1]

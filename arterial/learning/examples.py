@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from arterial.arrays import Array
 from arterial.city.models import Training
 from arterial.features.graphs import Neighbours
 
-_BY_ROW = ("table", "window", "steps", "target", "group", "series", "instant", "level")
+_BY_ROW = ("table", "window", "steps", "target", "group", "series", "instant", "level", "doubt")
 # A large error costs more than its size, because a jam that is missed matters more than a wobble.
 SQUARED_SHARE = 0.25
 
@@ -34,6 +34,7 @@ class Examples:
     series: Array
     instant: Array
     level: Array
+    doubt: Array  # [row, 1], from 0 to 1: how far the row lies from any time at which its series was seen
     ids: Sequence[str]
     graphs: Mapping[str, Neighbours]
     snapshots: bool = False
@@ -63,6 +64,15 @@ class Examples:
         padded = np.column_stack([self.table, np.full(len(self), np.nan, np.float32)])
         order = [self.names.index(name) if name in self.names else -1 for name in names]
         return replace(self, names=names, table=padded.take(order, axis=1))
+
+
+class Draw(NamedTuple):
+    """Which examples are wanted: about `row_count` rows, from the instant `start` on."""
+
+    row_count: int
+    random: np.random.Generator
+    start: int = 0
+    snapshots: bool = False
 
 
 def joined(parts: Iterable[Examples]) -> Examples:

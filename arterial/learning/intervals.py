@@ -17,7 +17,7 @@ from arterial.storable import storable
 
 TAIL = 0.1
 _ROWS, _ROUNDS, _MIN_ROWS = 150_000, 50, 100
-_NARROWEST, _UNTESTED = 0.002, 0.3  # in units of the level
+_NARROWEST, UNTESTED = 0.002, 0.3  # in units of the level
 _SIDES = np.array([-1, 1], np.float32)
 
 
@@ -46,7 +46,7 @@ class Intervals:
         known = ~np.isnan(validation.target)
         ratios = (_SIDES[:, None, None] * (validation.target - estimate) / plain.widths(validation, estimate))[:, known]
         if known.sum() < _MIN_ROWS:
-            return cls([], [], plain.stretch * _UNTESTED)
+            return cls([], [], plain.stretch * UNTESTED)
         own = [ratios[:, validation.group[known] == number] for number in range(validation.group.max() + 1)]
         stretch = [np.quantile(rows if rows.shape[1] >= _MIN_ROWS else ratios, 1 - TAIL, axis=1) for rows in own]
         return cls(plain.names, forests, np.maximum(np.transpose(stretch), _NARROWEST).astype(np.float32))

@@ -9,7 +9,7 @@ from arterial.arrays import Array
 from arterial.city.models import Training, layers_of
 from arterial.learning.blend import Guess
 from arterial.learning.examples import Examples, Learner
-from arterial.learning.intervals import Intervals
+from arterial.learning.intervals import UNTESTED, Intervals
 from arterial.learning.neural import Neural
 from arterial.learning.trees import Trees
 from arterial.storable import storable
@@ -35,7 +35,8 @@ class Model:
     def estimate(self, examples: Examples, scaled: Array | None = None) -> Estimates:
         """`scaled` is the learner's own prediction, if that is already at hand."""
         scaled = self.learner.predict(examples) if scaled is None else scaled
-        below, above = self.intervals.widths(examples, scaled)
+        # Validation says nothing of times that are never observed.
+        below, above = np.maximum(self.intervals.widths(examples, scaled), UNTESTED * examples.doubt)
         return Estimates(
             *(np.maximum(one, 0) * examples.level[:, None] for one in (scaled, scaled - below, scaled + above))
         )

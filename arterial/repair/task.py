@@ -11,7 +11,7 @@ from arterial.city.models import Training
 from arterial.features.calendar import Calendar
 from arterial.features.panel import Panel
 from arterial.features.scene import Scene
-from arterial.learning.examples import Examples, Learner, at_cells, joined
+from arterial.learning.examples import Draw, Examples, Learner, at_cells
 from arterial.learning.model import fit_learner
 from arterial.repair.around import Around, Surroundings
 from arterial.repair.gaps import KINDS, with_gaps
@@ -50,45 +50,28 @@ class Repairing:
         )
         return examples, 0, "with 07:00 to 10:00 and 15:00 to 19:00 hidden"
 
-    def lessons(self, panel: Panel, count: int, snapshots: bool, random: np.random.Generator) -> Examples:
-        return joined(_drawn(panel, None, (0, panel.end), count, snapshots, random))
-
-    def exam(
-        self,
-        panel: Panel,
-        background: Surroundings,
-        period: tuple[int, int],
-        count: int,
-        snapshots: bool,
-        random: np.random.Generator,
-    ) -> Examples:
-        return joined(_drawn(panel.before(period[1]), background, period, count, snapshots, random))
-
-
-def _drawn(
-    panel: Panel,
-    fitted: Surroundings | None,
-    period: tuple[int, int],
-    count: int,
-    snapshots: bool,
-    random: np.random.Generator,
-) -> Iterator[Examples]:
-    """Unless they are given, the surroundings are fitted after each hiding, so that they hold no hidden value."""
-    days, width = panel.days_between(*period), len(panel.ids)
-    a_day = max(panel.value_count / len(panel.days) * _HIDDEN_SHARE, 1)
-    rounds = int(np.clip(round(count / a_day / len(days)), 1, _MAX_ROUNDS))
-    quota = -(-count // (rounds * len(days)))
-    for _ in range(rounds):
-        visible = with_gaps(panel, period, random)
-        surroundings = fitted or Surroundings.fit(visible)
-        for day in days:
-            target = np.where(np.isnan(visible.days[day].values), panel.days[day].values, np.float32(np.nan))
-            wanted = -(-quota // width) if snapshots else max(int(2 * quota / a_day * len(target)), _MIN_SLOTS_A_DAY)
-            slots = random.permutation(np.flatnonzero(~np.isnan(target).all(axis=1)))[:wanted]
-            cells = np.ravel(slots[:, None] * width + np.arange(width))
-            if not snapshots:
-                cells = random.permutation(cells[~np.isnan(target.take(cells))])[:quota]
-            yield next(examples_of(visible, surroundings, day, [np.sort(cells)], snapshots, target))
+    def examples(self, panel: Panel, draw: Draw, background: Surroundings | None = None) -> Iterator[Examples]:
+        """Unless they are given, the surroundings are fitted after each hiding, so that they hold no hidden value."""
+        end, random = panel.end, draw.random
+        days, width = panel.days_between(draw.start, end), len(panel.ids)
+        a_day = max(panel.value_count / len(panel.days) * _HIDDEN_SHARE, 1)
+        rounds = int(np.clip(round(draw.row_count / a_day / len(days)), 1, _MAX_ROUNDS))
+        quota = -(-draw.row_count // (rounds * len(days)))
+        for _ in range(rounds):
+            visible = with_gaps(panel, (draw.start, end), random)
+            surroundings = background or Surroundings.fit(visible)
+            for day in days:
+                target = np.where(np.isnan(visible.days[day].values), panel.days[day].values, np.float32(np.nan))
+                wanted = (
+                    -(-quota // width)
+                    if draw.snapshots
+                    else max(int(2 * quota / a_day * len(target)), _MIN_SLOTS_A_DAY)
+                )
+                slots = random.permutation(np.flatnonzero(~np.isnan(target).all(axis=1)))[:wanted]
+                cells = np.ravel(slots[:, None] * width + np.arange(width))
+                if not draw.snapshots:
+                    cells = random.permutation(cells[~np.isnan(target.take(cells))])[:quota]
+                yield next(examples_of(visible, surroundings, day, [np.sort(cells)], draw.snapshots, target))
 
 
 def examples_of(
@@ -120,6 +103,7 @@ def examples_of(
             series=series,
             instant=scene.clock.instants[slots[slot]],
             level=scene.level[series],
+            doubt=scene.usual("doubt", slots)[slot, series, None],
             ids=background.ids,
             graphs=background.graphs,
             snapshots=snapshots,

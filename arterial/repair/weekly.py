@@ -19,7 +19,7 @@ from arterial.city.settings import City
 from arterial.features.calendar import DAY_TYPES, calendar_of
 from arterial.features.graphs import in_metres
 from arterial.features.links import middle_degrees
-from arterial.features.monitoring import learning_days
+from arterial.features.periods import learning_days
 from arterial.features.stored import labels, numbers_in
 from arterial.lake.sql import Sql
 from arterial.lake.store import Stored

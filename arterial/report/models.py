@@ -50,21 +50,27 @@ def model_sections(db: duckdb.DuckDBPyConnection) -> list[Row]:
 def _section(db: duckdb.DuckDBPyConnection, task: str) -> Row:
     cards = _rows(db, "FROM models WHERE task = $task ORDER BY version DESC", task=task)
     section = {"task": task, "subject": SUBJECTS[task], "card": cards[0], "board": [], "cards": cards[:5]}
-    splits = _rows(db, "SELECT DISTINCT split FROM evaluations WHERE task = $task ORDER BY split", task=task)
+    # A test period too short to judge by gives way to the validation period.
+    judged = "FROM evaluations WHERE task = $task AND scenario = 'all' AND metric = 'gain_low'"
+    splits = _rows(db, f"{judged} ORDER BY value IS NULL, split", task=task)
     if not splits:
         return section
     scored = "WITH scored AS (FROM evaluations WHERE task = $task AND split = $split) "
     named = {"task": task, "split": splits[0]["split"]}
     rows = _rows(db, f"{scored} FROM ({_BOARD}) ORDER BY mae, model", **named)
     order = _rows(db, f"{scored} SELECT scenario, row_count FROM scored WHERE is_champion AND metric = 'mae'", **named)
-    board: list[Row] = [row | {"name": _name(row["model"])} for row in rows if row["scenario"] == "all"]
+    in_use = next(card for card in cards if card["status"] == "champion")
+    names = {"previous_champion": f"{_name(in_use['model'])} of {in_use['model_id']}"} if in_use != cards[0] else {}
+    board: list[Row] = [
+        row | {"name": names.get(row["model"]) or _name(row["model"])} for row in rows if row["scenario"] == "all"
+    ]
     champion, rival = (next(row for row in board if row[flag]) for flag in ("is_champion", "is_baseline"))
     scenarios = []
     for found in order[1:]:
         own = [row for row in rows if row["scenario"] == found["scenario"]]
         best = next(row for row in own if row["is_baseline"])
         scenarios.append(found | next(row for row in own if row["is_champion"]) | {"rival": best})
-    lines = {_name(row["model"]).capitalize(): row["model"] for row in (champion, rival)}
+    lines = {row["name"].capitalize(): row["model"] for row in (champion, rival)}
     hours = _rows(db, "FROM evaluation_errors WHERE task = $task AND breakdown = 'hour'", task=task)
     by_hour = {
         name: {int(r["key"]): r[key] for r in hours} for name, key in zip(lines, ("mae", "baseline_mae"), strict=False)
@@ -74,28 +80,36 @@ def _section(db: duckdb.DuckDBPyConnection, task: str) -> Row:
         "board": board,
         "champion": champion,
         "row_count": order[0]["row_count"],
-        "verdict": _verdict(champion, rival, SUBJECTS[task].unit),
-        "is_worth_having": not champion["is_baseline"] and champion["gain_low"] > 0,
+        "verdict": _verdict(
+            champion, rival, SUBJECTS[task].unit, has_tried=any(not row["is_baseline"] for row in board)
+        ),
+        "is_worth_having": not champion["is_baseline"] and (champion["gain_low"] or 0) > 0,
         "scenarios": scenarios,
-        "hours": hours and Chart([f"{hour:02}:00" for hour in range(24)], by_hour, is_stacked=False),
+        "hours": hours
+        and named["split"] == "test"
+        and Chart([f"{hour:02}:00" for hour in range(24)], by_hour, is_stacked=False),
         "places": _rows(
             db,
             f"""SELECT * FROM evaluation_errors JOIN links ON link_id = key SEMI JOIN shown_links USING (link_id)
             WHERE task = $task AND breakdown = 'place' AND row_count >= 10 ORDER BY mae DESC LIMIT {_PLACES}""",
             task=task,
         ),
-        "days": _example_days(db, task),
+        "days": _example_days(db, task) if named["split"] == "test" else [],
     }
 
 
-def _verdict(champion: Row, rival: Row, unit: str) -> str:
+def _verdict(champion: Row, rival: Row, unit: str, *, has_tried: bool) -> str:
+    if champion["gain_low"] is None:
+        return "There are too few values, or they vary too little, to tell how good it is."
     low, high = _COVERED
     covered = champion["coverage"]
     trust = "as they should" if low <= covered <= high else f"so they are too {'narrow' if covered < low else 'wide'}"
     intervals = f"Its 80% intervals held {covered:.0%} of the true values, {trust}."
     if champion["is_baseline"]:
         own = f"It is off by {champion['mae']:.2f} {unit} on average."
-        return f"No model is worth having here, so the {champion['name']} is used. {own} {intervals}"
+        own += f" The {rival['name']} did better on these days, at {rival['mae']:.2f}." * (rival is not champion)
+        finding = "is worth having here" if has_tried else "was trained"
+        return f"No model {finding}, so the {champion['name']} is used. {own} {intervals}"
     errors = f"{champion['mae']:.2f} {unit} on average, against {rival['mae']:.2f} for the {rival['name']}"
     if champion["gain_low"] <= 0:
         return f"The model is not shown to beat the {rival['name']}. It is off by {errors}. {intervals}"
