@@ -48,7 +48,9 @@ def example(name, scratch):
 def copies(count, scratch):
     (city := Path(scratch) / f"copies-{count}").mkdir(parents=True)
     (city / "city.toml").write_text(_SETTINGS)
-    duckdb.connect().execute(_COPIES.format(folder=data.DATA / "aarhus-bluetooth", city=city, count=count))
+    duckdb.connect().execute("SET enable_progress_bar = false").execute(
+        _COPIES.format(folder=data.DATA / "aarhus-bluetooth", city=city, count=count)
+    )
     print(f"{count} copies of Aarhus, from files to the report: {arterial('run', city)}")
     print(f"  {python('-m', __name__, 'forecast', city).output.strip()}")
 

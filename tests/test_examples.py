@@ -42,6 +42,12 @@ def test_aarhus_has_no_stale_speeds(run_example, tmp_path):
     assert mean_kmh(tmp_path, "hour(slot) IN (7, 8)") < 0.85 * mean_kmh(tmp_path, "hour(slot) < 5")
 
 
+def test_los_angeles_has_every_loop_in_every_slot_of_its_features(run_example, tmp_path):
+    run_example("los-angeles", "", "", "2012-03-02", "link_features")
+    assert ask(tmp_path, "SELECT count(*) FROM link_features") == [(207 * 288,)]
+    assert mean_kmh(tmp_path, "hour(slot) = 17") < 0.85 * mean_kmh(tmp_path, "hour(slot) < 5")
+
+
 def test_lithuanias_icy_roads_are_cold(run_example, tmp_path):
     run_example("lithuania", "LOGS/*", "LOGS/EIW_2021120[1-4]*", "2021-12-01", "weather")
     assert ask(tmp_path, "SELECT count(*) > 50, median(road_temp_c) < 0 FROM weather WHERE surface_state = 'ice'") == [

@@ -35,6 +35,7 @@ from arterial.learning.forest import DEPTH, GAP, Forest
 from arterial.learning.neural import Neural
 from arterial.learning.trainer import masked_mean, rate_share, seeded, train
 from arterial.repair.filling import filled
+from arterial.repair.gaps import with_gaps
 from arterial.repair.task import Repairing
 from arterial.storable import from_parts, to_parts
 from tests.traffic import QUICK, SLOTS_A_DAY, panel_of, speeds
@@ -295,6 +296,16 @@ def test_days_on_which_the_clocks_change(first):
     ((examples, estimates),) = forecasts(forecast, panel, calendar.start_of(odd), panel.end)
     assert set(np.diff(np.unique(examples.instant))) == {900}
     assert np.isfinite(estimates).all()
+
+
+def test_links_that_one_vehicle_drives_are_hidden_together():
+    is_driven = np.random.default_rng(0).random((12 * SLOTS_A_DAY, 5)).repeat(2, axis=1) < 0.3
+    panel = panel_of(np.where(is_driven, 30.0, np.nan))
+    for is_tracked in (False, True):
+        own = replace(panel, is_tracked=np.full(10, is_tracked))
+        left = with_gaps(own, (0, own.end), np.random.default_rng(0)).span(sorted(panel.days)).counts > 0
+        assert 0.05 < 1 - left.sum() / is_driven.sum() < 0.5
+        assert np.array_equal(left[:, ::2], left[:, 1::2]) == is_tracked
 
 
 def test_neighbours_are_found_in_blocks_in_a_large_city():

@@ -10,8 +10,8 @@ from arterial.lake.store import Stored
 _WEIGHED_ROWS, _MIN_PAIRS = 3_000_000, 100
 
 _MONITORED = """
-    SELECT link_id, round(count(*) / $slot_count, 4) AS observed_share FROM ({}) GROUP BY link_id
-    HAVING count(*) / $slot_count >= $share ORDER BY link_id
+    SELECT link_id, round(count(*) / $slot_count, 4) AS observed_share, bool_or(has_detector) AS has_detector
+    FROM ({}) GROUP BY link_id HAVING count(*) / $slot_count >= $share ORDER BY link_id
 """
 
 # Traffic changes little from one slot to the next, so half the squared step between them is mostly noise.
@@ -38,7 +38,11 @@ UNMEASURED = {"base": 0.01, "vehicle": 0.05}
 def monitored_links(observed_speeds: Stored, city: City, sql: Sql) -> pa.Table:
     days = days_before_test(observed_speeds, city)
     has_several = sum(map(bool, (city.gps, city.detectors, city.plate_reads))) > 1
-    cells = f"SELECT {'DISTINCT' * has_several} link_id, slot FROM observed_speeds"
+    cells = "SELECT link_id, source = 'detectors' AS has_detector FROM observed_speeds"
+    if has_several:
+        cells = (
+            "SELECT link_id, bool_or(source = 'detectors') AS has_detector FROM observed_speeds GROUP BY link_id, slot"
+        )
     return sql.table(
         _MONITORED.format(cells),
         observed_speeds=observed_speeds.on(days),

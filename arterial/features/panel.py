@@ -61,6 +61,7 @@ class Panel:
     attributes: Mapping[str, Array] = field(default_factory=dict)
     feeds: Mapping[str, Feed] = field(default_factory=dict)
     places: Array | None = None
+    is_tracked: Mask | None = None  # the series whose values come from vehicles that their neighbours see too
 
     @classmethod
     def of(cls, readings: Readings, first: date, calendar: Calendar, ids: Sequence[str] | None = None) -> Self:

@@ -65,7 +65,9 @@ class Speeds:
         ids, test_from = self.monitored, self._city.evaluation.test_from or date.max
         most = min(self._city.models.history_days, max(_MAX_CELLS // (len(ids) * self.calendar.slots_a_day), _MIN_DAYS))
         days = learning_days(self._observed, self._city)[-most:] + [d for d in self.real_days if d >= test_from][:most]
-        panel = self.panel(ids, days)
+        monitored = self._tables["monitored_links"]
+        assert monitored
+        panel = replace(self.panel(ids, days), is_tracked=~monitored.read()["has_detector"].to_numpy())
         if not (table := self._tables.get("link_attributes")):
             return panel
         rows = table.read().to_pandas().set_index("link_id").reindex(ids)

@@ -61,7 +61,11 @@ CALENDAR_DAYS = Table(
 MONITORED_LINKS = Table(
     "monitored_links",
     "The links that were observed often enough, at the last training, to be repaired and forecast.",
-    (LINK_ID, Column("observed_share", "DOUBLE", "The share of training slots in which it was observed.")),
+    (
+        LINK_ID,
+        Column("observed_share", "DOUBLE", "The share of training slots in which it was observed."),
+        Column("has_detector", "BOOLEAN", "If not, the vehicles that give its speed give its neighbours' too."),
+    ),
     key=("link_id",),
 )
 
