@@ -1,10 +1,33 @@
-"""Using the second core on one stream of work."""
+"""Using the second core on one stream of work, and stopping work on other threads."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Event
 from typing import TypeVar
 
 Item = TypeVar("Item")
+_STOPPING = Event()
+
+
+@contextmanager
+def workers(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Only the main thread hears Ctrl-C. Long work on these hears of it by calling `stop_if_asked`."""
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+    except BaseException as error:
+        if not isinstance(error, Exception | GeneratorExit):
+            _STOPPING.set()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+        _STOPPING.clear()
+
+
+def stop_if_asked() -> None:
+    if _STOPPING.is_set():
+        raise KeyboardInterrupt
 
 
 def one_ahead(items: Iterable[Item]) -> Generator[Item, None, None]:

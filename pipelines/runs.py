@@ -32,8 +32,11 @@ def run_stale(city: City, stale: list[State]) -> None:
         for tags in (
             _ranges(sorted({state.day for state in stale if state.day}), stale[0].step.period) if stale[0].day else [{}]
         ):
-            with suppress(dg.Failure):  # what failed is in the lake's records
-                job.execute_in_process(_QUIET, instance, asset_selection=keys, tags=tags | _OURS)
+            try:
+                with suppress(dg.Failure):  # what failed is in the lake's records
+                    job.execute_in_process(_QUIET, instance, asset_selection=keys, tags=tags | _OURS)
+            except dg.DagsterExecutionInterruptedError:
+                raise KeyboardInterrupt from None
 
 
 def _ranges(days: list[date], period: Period | None) -> Iterator[dict[str, str]]:

@@ -2,6 +2,7 @@
 
 import io
 import json
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -38,6 +39,7 @@ from arterial.repair.filling import filled
 from arterial.repair.gaps import with_gaps
 from arterial.repair.task import Repairing
 from arterial.storable import from_parts, to_parts
+from arterial.threads import workers
 from tests.traffic import QUICK, SLOTS_A_DAY, panel_of, speeds
 
 FIRST = date(2024, 1, 15)
@@ -313,3 +315,13 @@ def test_neighbours_are_found_in_blocks_in_a_large_city():
     graph = Background.fit(panel)[0].graphs["correlation"]
     assert graph.index.shape == (2600, 16)
     assert np.median(np.abs(graph.index[:, 0] - np.arange(2600))) <= 2
+
+
+def test_ctrl_c_reaches_a_training_on_another_thread():
+    with suppress(KeyboardInterrupt), workers(1) as pool:
+        endless = pool.submit(fitted_line, 10**6)
+        while not endless.running():
+            pass
+        raise KeyboardInterrupt
+    assert isinstance(endless.exception(), KeyboardInterrupt)
+    assert fitted_line(3)[1] == 3

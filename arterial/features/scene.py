@@ -10,6 +10,7 @@ from arterial.arrays import Array
 from arterial.features.calendar import Clock
 from arterial.features.panel import Panel, Readings
 from arterial.features.profiles import Profile
+from arterial.threads import stop_if_asked
 
 Features = dict[str, Array]  # each broadcasts to [slot, series]
 
@@ -21,6 +22,7 @@ class Scene:
     """
 
     def __init__(self, panel: Panel, profile: Profile, day: date, after_minutes: int) -> None:
+        stop_if_asked()
         self.panel, self.level, self._minutes = panel, profile.level, panel.calendar.slot_minutes
         days = [day + timedelta(offset) for offset in (-1, 0, 1)]
         sizes = [len(panel.calendar.clock_of(one).instants) for one in days]

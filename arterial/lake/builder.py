@@ -6,7 +6,6 @@ as it alters rows, and the order in which days are run makes no difference.
 
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -20,7 +19,7 @@ from arterial.lake.lineage import Lineage
 from arterial.lake.models import ModelStore
 from arterial.lake.steps import Step
 from arterial.lake.store import Check, DataFile, Failure, Lake, Record, Stored, Writer, digest
-from arterial.threads import one_ahead
+from arterial.threads import one_ahead, stop_if_asked, workers
 
 _DAYS_AT_ONCE = 2
 _FEW_DAYS = 7
@@ -99,11 +98,8 @@ class Builder:
         for needed in (needed for step in steps for needed in self.lineage.needed_for(step.name)):
             if needed.by_day:  # it says which days there are
                 self.build(needed)
-        pool = ThreadPoolExecutor(_DAYS_AT_ONCE)
-        try:
+        with workers(_DAYS_AT_ONCE) as pool:
             yield from pool.map(lambda day: [self.build(step, day) for step in steps], days)
-        finally:
-            pool.shutdown(cancel_futures=True)
 
     def _needs(self, step: Step, day: date | None) -> Iterator[tuple[Step, date | None]]:
         """Whole steps come first, because they find the days.
@@ -238,6 +234,7 @@ class Builder:
                 step.compute(**{name: given.get(step.reads.get(name, name) or "") for name in step.parameters})
             )
             for made in drafts.enter_context(closing(results)):
+                stop_if_asked()
                 if isinstance(made, Check):
                     check = made
                 elif len(made[1]):

@@ -12,6 +12,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from arterial.city.models import Training
 from arterial.progress import with_progress
+from arterial.threads import stop_if_asked
 
 _CHECKS, _CYCLES, _WARM_UP = 12, 4, 0.05
 
@@ -65,6 +66,7 @@ def train(
     averaged = AveragedModel(network, multi_avg_fn=fading).eval()
     network.train()
     for step in with_progress(range(1, steps + 1), doing, steps):
+        stop_if_asked()
         loss = batch_loss()
         if options.l1:
             loss = loss + options.l1 * sum(matrix.abs().sum() for matrix in matrices)

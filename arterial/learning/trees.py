@@ -12,6 +12,7 @@ from arterial.learning.blend import best_weights, mixed
 from arterial.learning.examples import SQUARED_SHARE, Examples
 from arterial.learning.forest import DEPTH, GAP, Forest
 from arterial.storable import storable
+from arterial.threads import stop_if_asked
 
 _PATIENCE, _CHECKED_ROWS, _ROWS_AT_ONCE = 40, 100_000, 50_000
 
@@ -115,7 +116,10 @@ def boosted(
         rounds,
         [data.create_valid(*checked[:2])] if checked else None,
         feval=loss if checked else None,
-        callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)] if checked else None,
+        callbacks=[
+            lambda _: stop_if_asked(),
+            *([lightgbm.early_stopping(_PATIENCE, verbose=False)] if checked else []),
+        ],
     )
     return Forest.of(booster.dump_model()["tree_info"])
 
