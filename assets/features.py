@@ -13,7 +13,7 @@ from assets.declare import asset, daily_asset, learned_asset, roads_of
 Store = Mapping[str, Stored | None]
 
 SPEEDS = ("observed_speeds", "source_weights")
-FEEDS = ("link_volumes", "known_conditions", "link_weather_stations", "link_air_stations")
+FEEDS = ("link_volumes", "known_conditions", "link_weather_stations", "link_air_quality_stations")
 _CONDITIONS = {"conditions": tuple(tables.MEASURES)}
 
 

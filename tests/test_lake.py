@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from arterial.errors import LakeError
+from arterial.lake.lineage import Lineage
 from arterial.lake.store import Lake
-from assets.lineage import city_lineage
+from assets.lineage import ASSETS, city_lineage
 from tests.towns import Town, a_days_work, drive
 
 DAYS = ["2024-01-15", "2024-01-16", "2024-01-17", "2024-01-18", "2024-01-19"]
@@ -51,6 +52,12 @@ def test_the_key_is_private_and_no_id_is_stored_in_clear(built):
     assert "CAB-" not in str(built.tables())
     for path in (built.folder / ".arterial").rglob("*.parquet"):
         assert "CAB-" not in pd.read_parquet(path.open("rb")).to_csv()
+
+
+def test_every_input_is_a_table_that_some_step_makes():
+    """A misspelt one would only arrive as None."""
+    everything = Lineage(ASSETS)
+    assert {name for step in ASSETS for name in step.inputs if not everything.makers(name)} == set()
 
 
 def test_keep_ids_opts_out(town):

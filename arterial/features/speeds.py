@@ -107,7 +107,7 @@ class Speeds:
         if conditions := self._tables.get("known_conditions"):
             weights = {
                 "weather": self._tables["link_weather_stations"],
-                "air_quality": self._tables["link_air_stations"],
+                "air_quality": self._tables["link_air_quality_stations"],
             }
             feeds = condition_feeds(conditions.on(days).read(), ids, weights)
         if (volumes := self._tables.get("link_volumes")) and (counted := sorted({*days} & {*volumes.days})):
