@@ -29,7 +29,8 @@ def by_day(scratch):
 
 
 def city_of(folder, files, more=""):
-    gps = data.san_francisco_with_files(folder, more)
+    """It monitors no link, so that no training is timed."""
+    gps = data.san_francisco_with_files(folder, f"[models]\nmonitored_share = 1\n{more}")
     for file in files:
         shutil.copy(file, gps)
     return folder

@@ -73,7 +73,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("aarhus", "sydney", "lithuania", "porto-alegre"):
             city = data.example(name, Path(scratch) / name)
-            print(f"{name}: check {arterial('check', city)}; run {arterial('run', city)}")
+            until = ("--until", "observed_speeds") * (name == "aarhus")  # `cities` times its models
+            print(f"{name}: check {arterial('check', city)}; run {arterial('run', city, *until)}")
         city = detectors(Path(scratch) / "detectors")
         print(
             "57 million detector rows:",

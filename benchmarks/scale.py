@@ -42,10 +42,8 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             city = data.san_francisco_with_files(Path(scratch) / "city").parent
             python("-c", f"from {__name__} import write_files; write_files({shape!r}, {str(city / 'gps')!r})")
-            print(
-                f"{shape}: {arterial('run', city, '--until', 'observed_speeds')}; then the rest: "
-                f"{arterial('run', city)}"
-            )
+            print(f"{shape}: {arterial('run', city, '--until', 'observed_speeds')}")
+            arterial("run", city, "--until", "free_flow_speeds")
             with duckdb.connect(city / "warehouse.duckdb", read_only=True) as db:
                 (link,) = db.execute("SELECT mode(link_id) FROM observed_speeds WHERE day = '2008-05-17'").fetchone()
             for name, query in _QUERIES.items():
