@@ -5,16 +5,22 @@ LINKS := $(addprefix --find-links ,$(PIP_FIND_LINKS))
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode $(LINKS)
 export ARTERIAL_DATA ?= $(abspath ../shared/data)
 
-.PHONY: demo test benchmark install lock docs
+.PHONY: demo test lint pytest benchmark install lock docs
 
 demo: install
 	$(BIN)/arterial demo
 
+# Side by side, because the first tests mostly wait for Dagster's daemon.
 test: install
+	$(MAKE) --no-print-directory -j2 lint pytest
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+pytest: install
 	$(BIN)/pytest -n 3
 
 benchmark: install
