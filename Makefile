@@ -40,7 +40,7 @@ $(BIN)/uv:
 # Names and versions only, so that it installs from any index. Existing pins are kept where they still fit.
 # CUDA's packages are left out: a build of torch that needs them pins them itself.
 lock: | $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --python $(BIN)/python $(LINKS) --extra test --extra cluster --no-header --no-annotate pyproject.toml -o requirements.lock
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python $(LINKS) --extra test --extra cluster --extra pretrained --no-header --no-annotate pyproject.toml -o requirements.lock
 	sed -E -i.old -e 's/[+]cpu$$//' -e '/^(cuda-|nvidia-|triton=)/d' requirements.lock && rm requirements.lock.old
 
 docs: install

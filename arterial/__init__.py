@@ -8,13 +8,15 @@ if TYPE_CHECKING:
     from arterial.matching.matcher import Matcher
     from arterial.network.model import Network
     from arterial.network.read import read_network
+    from arterial.warehouse.routes import Routes
 
-__all__ = ["ArterialError", "Matcher", "Network", "read_network"]
+__all__ = ["ArterialError", "Matcher", "Network", "Routes", "read_network"]
 
 _HOMES = {
     "ArterialError": "errors",
     "Matcher": "matching.matcher",
     "Network": "network.model",
+    "Routes": "warehouse.routes",
     "read_network": "network.read",
 }
 

@@ -45,6 +45,24 @@ def numbers_of(rows: pa.Table, name: str) -> Array:
     return np.asarray(rows[name].to_numpy(), float)
 
 
+def as_lists(vectors: Array) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(vectors.astype(np.float32).ravel(), vectors.shape[1])
+
+
+def vectors_of(column: pa.ChunkedArray) -> Array:
+    """[row, axis], of a column that has rows."""
+    return np.asarray(pc.list_flatten(column).to_numpy().reshape(len(column), -1))
+
+
+def unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9))
+
+
+def in_metres(degrees: Array) -> Array:
+    latitude = np.nanmean(degrees[:, 1]) if np.isfinite(degrees).any() else 0
+    return np.asarray(degrees * METRES_PER_DEGREE * [np.cos(np.radians(latitude)), 1])
+
+
 def unchanged_hours(
     rows: pa.Table, keys: Sequence[str], names: Sequence[str], usable: Mask, min_count: int = 6
 ) -> Array:

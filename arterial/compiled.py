@@ -35,6 +35,11 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def vectorised(function: Function) -> Function:
+    """Like `inline`, and its sums may be reordered so that they run several numbers at a time. It must meet no NaN."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, fastmath=True, **_OPTIONS)(function))
+
+
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -108,7 +108,7 @@ def clean_asset(cleaner: type[Cleaner], *views: Table) -> Step:
     return clean
 
 
-def _read_whole(source: str) -> dict[str, object]:
+def read_whole(source: str) -> dict[str, object]:
     return {
         "settings": lambda city: (getattr(city, source), city.cleaning, city.timezone),
         "files": lambda city, _: whole_state(city, [Files(path=entry.path) for entry in getattr(city, source)]),
@@ -134,7 +134,7 @@ def road_rules(links: Stored, banned_turns: Stored, city: City, lake: Lake, sql:
     return read_rules(WholeReader(city, lake, sql, validator), stored_network(links, banned_turns))
 
 
-@asset(ground.LAND_USE_AREAS, ground.LAND_USE_CELLS, also=WHOLE_ACCOUNTS, **_read_whole("land_use"))
+@asset(ground.LAND_USE_AREAS, ground.LAND_USE_CELLS, also=WHOLE_ACCOUNTS, **read_whole("land_use"))
 def land_use_areas(
     links: Stored | None, banned_turns: Stored | None, city: City, lake: Lake, sql: Sql, validator: Validator
 ) -> Made:
@@ -143,7 +143,7 @@ def land_use_areas(
     return read_land_use(WholeReader(city, lake, sql, validator), roads_of(links, banned_turns))
 
 
-@asset(ground.RASTER_SCENES, also=WHOLE_ACCOUNTS, **_read_whole("rasters"))
+@asset(ground.RASTER_SCENES, also=WHOLE_ACCOUNTS, **read_whole("rasters"))
 def raster_scenes(
     links: Stored | None, banned_turns: Stored | None, city: City, lake: Lake, sql: Sql, validator: Validator
 ) -> Made:
@@ -164,7 +164,7 @@ def raster_scenes(
         transit.TRANSIT_DEPARTURES,
         *WHOLE_ACCOUNTS,
     ],
-    **_read_whole("gtfs"),
+    **read_whole("gtfs"),
 )
 def transit_stop_times(
     links: Stored | None, banned_turns: Stored | None, city: City, lake: Lake, sql: Sql, validator: Validator

@@ -50,7 +50,7 @@ def monitored_links(observed_speeds: Stored, city: City, sql: Sql) -> Made:
     yield tables.MONITORED_LINKS, monitoring.monitored_links(observed_speeds, city, sql)
 
 
-@asset(tables.LINK_ATTRIBUTES, also=[tables.LINK_GRAPHS])
+@asset(tables.LINK_ATTRIBUTES, also=[tables.LINK_GRAPHS], spares=["link_land_use", "link_terrain"])
 def link_attributes(
     monitored_links: Stored,
     links: Stored,

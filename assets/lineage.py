@@ -23,8 +23,9 @@ from arterial.sources.declaration import Source
 from arterial.sources.gps import GPS
 from arterial.sources.land_classes import GRID_FILES
 from arterial.sources.road_rules import RULE_FILES
+from arterial.sources.text_labels import TEXT_LABELS
 from arterial.tables.declaration import Table
-from assets import clean, features, indexes, measures, models, places, reports, trajectories
+from assets import clean, encoders, features, indexes, measures, models, observations, places, reports, trajectories
 from assets.places import sites_asset, weights_asset
 from assets.raw import raw_asset
 
@@ -45,6 +46,7 @@ CLEANERS: dict[type[Cleaner], tuple[Table, ...]] = {
     signals.SignalCleaner: (),
 }
 SOURCES = (GPS, *(cleaner.source for cleaner in CLEANERS))
+UNTIMED = (GRID_FILES, RULE_FILES, TEXT_LABELS)
 
 _SPEEDS = "roads gps | roads plate_reads | detectors"
 
@@ -69,6 +71,12 @@ ASSETS: dict[Step, str] = {
     clean.transit_stop_times: "gtfs",
     clean.gps_points: "gps",
     **{clean.clean_asset(cleaner, *views): cleaner.source.name for cleaner, views in CLEANERS.items()},
+    observations.text_labels: "text_labels",
+    observations.text_model: "text_labels",
+    observations.text_readings: "texts",
+    observations.frame_counts: "camera_images detector",
+    observations.frame_embeddings: "camera_images image_encoder",
+    observations.tile_embeddings: "roads rasters image_encoder",
     places.turns: "roads gps | roads plate_reads",
     places.camera_pairs: "roads plate_reads",
     places.crash_links: "roads crashes",
@@ -91,6 +99,15 @@ ASSETS: dict[Step, str] = {
     weights_asset(air_quality.AIR_STATIONS, *air_quality.LINK_AIR_QUALITY): "air_quality roads | air_quality detectors",
     indexes.areas: _SPEEDS,
     indexes.free_flow_speeds: _SPEEDS,
+    encoders.road_encoder: "roads",
+    encoders.node2vec_embeddings: "roads",
+    encoders.graph_embeddings: "roads autoencoder",
+    encoders.route_embeddings: "roads gps",
+    encoders.suggested_road_classes: "roads",
+    encoders.inferred_speeds: "roads gps | roads plate_reads | roads detectors",
+    encoders.travel_time_model: "roads gps",
+    encoders.route_search_scores: "roads gps",
+    encoders.user_embeddings: "app_trips",
     features.calendar_days: f"{_SPEEDS} | ridership",
     features.known_conditions: " | ".join(f"{a} {b}" for a in _SPEEDS.split("|") for b in ("weather", "air_quality")),
     features.monitored_links: _SPEEDS,
@@ -103,6 +120,7 @@ ASSETS: dict[Step, str] = {
     models.later_backtests: " | ".join(f"{one} test_from" for one in _SPEEDS.split("|")),
     models.speed_forecasts: _SPEEDS,
     models.link_profiles: _SPEEDS,
+    models.link_types: _SPEEDS,
     reports.report: "",
 }
 
@@ -113,8 +131,16 @@ def city_sources(city: City) -> list[Source]:
 
 
 def city_lineage(city: City) -> Lineage:
-    for source in (*SOURCES, GRID_FILES, RULE_FILES):
+    for source in (*SOURCES, *UNTIMED):
         source.check_settings(city)
     has = {name for name, _ in city.source_entries()} | {"roads" if city.roads else "no_roads"}
-    has |= {"test_from"} if city.evaluation.test_from else set()
+    chosen = {
+        "detector": city.pretrained("images", "detector"),
+        "image_encoder": city.pretrained("images", "encoder"),
+        "text_encoder": city.pretrained("text", "encoder"),
+    }
+    for pretrained in filter(None, chosen.values()):
+        pretrained.require_extra()
+    switches = {"test_from": city.evaluation.test_from, "autoencoder": city.models.embeddings.autoencoder, **chosen}
+    has |= {name for name, value in switches.items() if value}
     return Lineage(step for step, needs in ASSETS.items() if any({*one.split()} <= has for one in needs.split("|")))

@@ -6,7 +6,20 @@ Each has a process of its own, because a child's peak memory starts from its par
 import subprocess
 import sys
 
-NAMES = ["accuracy", "speed", "readiness", "pipeline", "daily", "scale", "faults", "reading", "learning", "cities"]
+NAMES = [
+    "accuracy",
+    "speed",
+    "readiness",
+    "pipeline",
+    "daily",
+    "scale",
+    "faults",
+    "reading",
+    "learning",
+    "cities",
+    "encoders",
+    "observations",
+]
 
 for name in sys.argv[1:] or NAMES:
     subprocess.run([sys.executable, "-u", "-c", f"from benchmarks.{name} import main; main()"], check=True)

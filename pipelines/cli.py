@@ -22,6 +22,10 @@ app = typer.Typer(
 )
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The city's folder, which holds city.toml.")]
+Trip = Annotated[str | None, typer.Option(metavar="ID", help="The route of this trip, as in `trips`.")]
+Links = Annotated[str | None, typer.Option(metavar="ID,ID,...", help="Or these links, in order.")]
+Via = Annotated[list[str] | None, typer.Option(metavar="LON,LAT", help="Or the way through these points; repeat it.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _DISK_FULL = "the disk is full, or failing. The warehouse is as it was last published. Free some space, and run again."
 Arguments = ParamSpec("Arguments")
 
@@ -201,6 +205,38 @@ def sql(
     from arterial.warehouse.answers import print_answer
 
     print_answer(load_city(folder), query, as_csv=csv)
+
+
+@command
+def similar(
+    folder: Folder,
+    trip: Trip = None,
+    links: Links = None,
+    via: Via = None,
+    count: Annotated[int, typer.Option(min=1, help="How many trips.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """List the trips whose routes are most like a route."""
+    from pipelines.asking import print_similar, route_of
+
+    print_similar(folder, route_of(trip, links, via), count, as_json=as_json)
+
+
+@command
+def eta(
+    folder: Folder,
+    at: Annotated[
+        str, typer.Option(metavar="TIME", help="The departure, as in '2024-01-15 08:00', on the city's clock.")
+    ],
+    trip: Trip = None,
+    links: Links = None,
+    via: Via = None,
+    as_json: AsJson = False,
+) -> None:
+    """Estimate how long a route takes, with an 80% interval."""
+    from pipelines.asking import print_travel_time, route_of
+
+    print_travel_time(folder, route_of(trip, links, via), at, as_json=as_json)
 
 
 @command

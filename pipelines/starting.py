@@ -7,9 +7,7 @@ from pathlib import Path
 
 from arterial.city.settings import SETTINGS_FILE, City
 from arterial.errors import SettingsError
-from arterial.sources.land_classes import GRID_FILES
-from arterial.sources.road_rules import RULE_FILES
-from assets.lineage import SOURCES, city_lineage, city_sources
+from assets.lineage import SOURCES, UNTIMED, city_lineage, city_sources
 
 _MARKS = {"ok": "ok", "question": "?", "problem": "WRONG", "settings": "WRONG"}
 
@@ -23,7 +21,7 @@ def write_settings(folder: Path, *, to_screen: bool) -> None:
         raise SettingsError(f"There is no folder {folder}. Name the one that holds your files.")
     if (path := folder / SETTINGS_FILE).exists() and not to_screen:
         raise SettingsError(f"{path} exists, and is yours. To see what would be written today, add --print.")
-    written = draft_settings(folder, {source.name: source for source in (*SOURCES, GRID_FILES, RULE_FILES)})
+    written = draft_settings(folder, {source.name: source for source in (*SOURCES, *UNTIMED)})
     if to_screen:
         print(written.text, end="")
         return

@@ -175,12 +175,12 @@ class Town:
             self.put(f"{day}.csv", a_days_work(day))
         return self
 
-    def build(self, days=None, report=False):
+    def build(self, days=None, report=False, until=None):
         """What a run does, without Dagster's seconds. Returns the state of everything that it looked at."""
         builder = Builder(self.city, city_lineage(self.city))
         with closing(duckdb.connect()) as db:
             builder.tools.update(sql=Sql(db, builder.lake), validator=validator())
-            for step in builder.lineage.steps:
+            for step in builder.lineage.needed_for(until) if until else builder.lineage.steps:
                 for day in (sorted(builder.days(step)) if days is None else days) if step.period else [None]:
                     if report or not (step.writes or (step in LEARNED_STEPS and not self.learns)):
                         builder.build(step, day)

@@ -1,34 +1,41 @@
 """The `[models]` section of `city.toml`, and the names of the models that it may choose."""
 
 from difflib import get_close_matches
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from arterial.city.options import Section
 
 IN_TIME = ("mlp", "cnn", "rnn", "lstm", "gru", "transformer")
 IN_SPACE = ("graph", "multi_graph", "adaptive", "dynamic", "dynamic_adaptive", "ode")
+FUSIONS = ("concatenation", "weighted_sum", "product", "fusion_network", "outer_product", "attention", "deep_cca")
+HEADS = ("svm", "random_forest", "boosted_trees", "adaboost")
+FUSED = "fused"
 PRESETS = {
+    FUSED: "mlp+fusion_network",
     "t_gcn": "graph+gru",  # Zhao et al. 2019
     "st_gcn": "cnn+graph+cnn+cnn+graph+cnn",  # Yu et al. 2018
     "graph_wavenet": "cnn+adaptive+cnn+adaptive+cnn+adaptive+cnn+adaptive",  # Wu et al. 2019
     "graph_network": "mlp+multi_graph",
 }
 _MAX_LAYERS = 16
+Clustering = Literal["k_means", "hierarchical", "dbscan", "density", "mean_shift", "mixture"]
+Context = Literal["road_class", "speed_limit", "lanes", "traffic", "importance", "shape"]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    return list(dict.fromkeys(names))
 
 
 def layers_of(name: str) -> list[str]:
-    return PRESETS.get(name, name).split("+")
+    return [layer for part in name.split("+") for layer in PRESETS.get(part, part).split("+")]
 
 
-class Training(Section):
-    own_models: ClassVar[tuple[str, ...]] = ()
+class Optimising(Section):
+    """What the one training loop takes."""
 
-    candidates: list[str] = Field(default=["lightgbm", "mlp"], max_length=50)
     seed: int = Field(default=0, ge=0, lt=2**31)
-    max_rows: int = Field(default=600_000, ge=1000, le=50_000_000)
-    max_trees: int = Field(default=500, ge=1, le=20_000)
     max_steps: int = Field(default=6000, ge=1, le=10_000_000)
     patience: int = Field(default=5, ge=1)
     learning_rate: float = Field(default=0.003, gt=0, le=1)
@@ -37,12 +44,25 @@ class Training(Section):
     l2: float = Field(default=0.05, ge=0, le=1)
     dropout: float = Field(default=0.1, ge=0, lt=1)
     width: int = Field(default=128, ge=16, le=2048, multiple_of=16)
+
+
+class Training(Optimising):
+    own_models: ClassVar[tuple[str, ...]] = ()
+
+    candidates: list[str] = Field(default=["lightgbm", "mlp"], max_length=50)
+    max_rows: int = Field(default=600_000, ge=1000, le=50_000_000)
+    max_trees: int = Field(default=500, ge=1, le=20_000)
     scaling: Literal["z_score", "min_max"] = "z_score"
+    augmentation: float = Field(default=0, ge=0, le=1)
+    modality_dropout: float = Field(default=0.15, ge=0, lt=1)
+    pretraining: float = Field(default=0.25, ge=0, le=0.9)
+    balance: float = Field(default=0.1, ge=0, le=10)
+    contrast: float = Field(default=0, ge=0, le=10)
 
     @field_validator("candidates")
     @classmethod
     def _are_known(cls, names: list[str]) -> list[str]:
-        whole, layers = ["lightgbm", *cls.own_models, *PRESETS], [*IN_TIME, *IN_SPACE]
+        whole, layers = ["lightgbm", *cls.own_models, *PRESETS], [*IN_TIME, *IN_SPACE, *FUSIONS, *HEADS]
         names = list(dict.fromkeys(name.lower().replace("-", "_").replace(" ", "") for name in names))
         for name in (name for name in names if name not in whole):
             if len(layers_of(name)) > _MAX_LAYERS:
@@ -53,6 +73,9 @@ class Training(Section):
                     f"there is no model `{name}`{close}. Use one of {', '.join(whole)}; "
                     f"or join layers with +, from {', '.join(layers)}"
                 )
+            stages = [2 * (part in HEADS) + (part in FUSIONS) for part in layers_of(name)]
+            if stages != sorted(stages) or max(stages.count(1), stages.count(2)) > 1:
+                raise ValueError(f"in `{name}`, put the layers first, then at most one fusion method, then one head")
         return names
 
 
@@ -60,10 +83,42 @@ class Repair(Training):
     own_models: ClassVar = ("profile", "interpolation", "two_networks", "low_rank")
 
     candidates: list[str] = Field(default=["two_networks", "low_rank", "lightgbm", "mlp"], max_length=50)
+    modality_dropout: float = Field(default=0, ge=0, lt=1)
 
 
 class Forecast(Training):
     own_models: ClassVar = ("profile", "last_value")
+
+    candidates: list[str] = Field(default=["lightgbm", "mlp", FUSED], max_length=50)
+
+
+class Embeddings(Optimising):
+    context: list[Context] = Field(default=["speed_limit", "lanes", "traffic", "importance", "shape"], max_length=6)
+    walks: int = Field(default=6, ge=1, le=200)
+    max_routes: int = Field(default=300_000, ge=1000, le=20_000_000)
+    max_trees: int = Field(default=400, ge=1, le=20_000)
+    contrast: float = Field(default=1, ge=0, le=100)
+    time_of_day: bool = False
+    autoencoder: bool = False
+    max_steps: int = Field(default=2500, ge=1, le=10_000_000)
+    learning_rate: float = Field(default=0.005, gt=0, le=1)
+    l2: float = Field(default=0.01, ge=0, le=1)
+    dropout: float = Field(default=0, ge=0, lt=1)
+    width: int = Field(default=64, ge=16, le=1024, multiple_of=16)
+
+
+class LinkTypes(Section):
+    methods: Annotated[list[Clustering], AfterValidator(_distinct)] = Field(default=["k_means"])
+
+
+class Text(Section):
+    encoder: str | None = Field(default=None, min_length=1)
+
+
+class Images(Section):
+    detector: str | None = Field(default=None, min_length=1)
+    min_score: float = Field(default=0.7, gt=0, lt=1)
+    encoder: str | None = Field(default=None, min_length=1)
 
 
 class Models(Section):
@@ -71,3 +126,7 @@ class Models(Section):
     monitored_share: float = Field(default=0.1, gt=0, le=1)
     repair: Repair = Repair()
     forecast: Forecast = Forecast()
+    embeddings: Embeddings = Embeddings()
+    link_types: LinkTypes = LinkTypes()
+    text: Text = Text()
+    images: Images = Images()

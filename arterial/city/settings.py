@@ -15,6 +15,7 @@ from arterial.city.entries import Files
 from arterial.city.models import Models
 from arterial.city.options import Roads, Section, Zone, parse_settings
 from arterial.errors import SettingsError
+from arterial.pretrained import Pretrained
 
 SETTINGS_FILE = "city.toml"
 CHINAS_TIME = {
@@ -59,6 +60,7 @@ class City(Section):
     crashes: list[entries.CrashFiles] = Field(default_factory=list)
     camera_images: list[entries.SitedFiles] = Field(default_factory=list)
     texts: list[Files] = Field(default_factory=list)
+    text_labels: list[Files] = Field(default_factory=list)
     app_trips: list[Files] = Field(default_factory=list)
     parking: list[entries.SitedFiles] = Field(default_factory=list)
     signals: list[entries.SitedFiles] = Field(default_factory=list)
@@ -90,6 +92,8 @@ class City(Section):
             raise ValueError("it names no source. Add one, such as [roads], [[gps]] or [[detectors]], with a `path`")
         if self.road_rules and not self.roads:
             raise ValueError("[[road_rules]] needs [roads], to say which links they hold on")
+        if self.models.text.encoder and not self.text_labels:
+            raise ValueError("`models.text.encoder` needs [[text_labels]], to learn what its vectors mean")
         if len({entry.name for entry in self.gbfs}) < len(self.gbfs):
             raise ValueError("give each [[gbfs]] a `name` of its own, because systems number their stations alike")
         if len({corridor.name for corridor in self.corridors}) < len(self.corridors):
@@ -132,6 +136,14 @@ class City(Section):
         named = [entry for _, entry in self.source_entries()]
         named += [other for entry in named if isinstance(entry, Files) for other in entry.companions()]
         return [self.locate(entry.path) for entry in (self.roads, self.districts, *named) if entry]
+
+    def pretrained(self, section: str, key: str) -> Pretrained | None:
+        """What a setting of `[models]` names: a folder if there is one, and otherwise a model on the hub."""
+        if not (name := getattr(getattr(self.models, section), key)):
+            return None
+        return Pretrained(
+            f"models.{section}.{key}", name, str(folder) if (folder := self.locate(name)).is_dir() else name
+        )
 
     def locate(self, path: str) -> Path:
         """A path from the settings, in full."""

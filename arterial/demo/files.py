@@ -45,7 +45,7 @@ def write_files(folder: Path, day_count: int) -> None:
     network = read_network(shutil.copyfile(street_map(), folder / "raw/helsinki.osm.pbf"))
     _districts(network.bounds).to_file(folder / "raw/districts.geojson")
     random = np.random.default_rng(_SEED)
-    traffic = Traffic(network, random)
+    traffic = Traffic(network, day_count, random)
     driven = drive(traffic, day_count, random)
     fixes, faults = report_fixes(driven, network, random), []
     for day, rows in with_progress(fixes.groupby(fixes["time_s"] // 86_400), "Simulating days", day_count):

@@ -1,18 +1,21 @@
 """The simulated city's other files: crashes, posts, app trips, road rules and rasters."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import pandas as pd
 import rasterio
 from rasterio.transform import from_bounds
 from scipy.ndimage import gaussian_filter
 
+from arterial.arrays import Array
 from arterial.demo.scene import Scene
 
 USERS = [f"simuser{number:03}" for number in range(60)]
-_POSTS = (
-    "Crash on {}, one ln blocked https://example.org/t/1",
-    "Slow traffic on {} after the snow @simuser001",
+_CRASH_POSTS = ("Crash on {}, one ln blocked https://example.org/t/1", "{}发生追尾事故,车辆行驶缓慢")
+_OTHER_POSTS = (
+    "No delays on {} for once, thanks @simuser001",
     "Roadworks on {} until Friday",
-    "{}发生追尾事故,车辆行驶缓慢",
     "{}路面结冰,请小心驾驶",
     "Lovely coffee near {} this morning",
 )
@@ -22,29 +25,14 @@ _PIXELS = 96
 def write_records(scene: Scene) -> None:
     random, days, names = scene.random, scene.end_s // 86_400, scene.network.links["name"]
 
-    def anywhere(count: int, prefix: str = "") -> dict[str, object]:
-        places = scene.places(random.choice(scene.traffic.stands, count))
-        return {prefix + name: (places[name] + random.normal(0, 3e-5, count)).round(6) for name in ("lon", "lat")}
-
     crashes = scene.places(random.choice(scene.busy_links[:60], 3 * days), along=0.9)[["lon", "lat"]]
     severity = random.choice(["damage", "injury", "fatal"], len(crashes), p=[0.75, 0.24, 0.01])
     scene.save("crashes.csv", crashes.assign(time=scene.clock(scene.moments(len(crashes))), severity=severity))
 
-    streets = names.iloc[scene.busy_links].dropna().unique()[:15]
-    posts = [str(random.choice(_POSTS)).format(random.choice(streets)) for _ in range(12 * days)]
-    scene.save(
-        "posts.csv",
-        {"time": scene.clock(scene.moments(len(posts))), "user_id": random.choice(USERS, len(posts)), "text": posts},
-    )
+    streets = names.iloc[scene.busy_links].dropna().unique()
+    write_posts(scene)
 
-    count = 90 * days
-    trips = {
-        "user_id": random.choice(USERS, count),
-        "time": scene.clock(scene.moments(count)),
-        "kind": random.choice(["trip", "search"], count),
-        "mode": random.choice(["walk", "transit", "car", "bike"], count, p=[0.4, 0.3, 0.2, 0.1]),
-    }
-    scene.save("app-trips.csv", trips | anywhere(count, "origin_") | anywhere(count, "destination_"))
+    _app_trips(scene)
 
     rules = {
         "kind": ["speed_limit", "plate_ban", "closure"],
@@ -78,3 +66,43 @@ def write_records(scene: Scene) -> None:
         ) as file:
             file.write(np.array([*layers.values()], np.float32))
             file.descriptions = tuple(layers)
+
+
+def write_posts(scene: Scene) -> None:
+    """Each crash that slows the traffic is posted as it happens. The other posts have no effect."""
+    random, crashes = scene.random, scene.traffic.crashes
+    others = pd.DataFrame(
+        {"street": random.choice(crashes["street"], len(crashes)), "time_s": scene.moments(len(crashes))}
+    )
+    posts = pd.concat(
+        [
+            crashes.assign(form=random.choice(_CRASH_POSTS, len(crashes))),
+            others.assign(form=random.choice(_OTHER_POSTS, len(others))),
+        ]
+    ).sort_values("time_s", kind="stable")
+    texts = [form.format(street) for form, street in zip(posts["form"], posts["street"], strict=True)]
+    scene.save(
+        "posts.csv",
+        {"time": scene.clock(posts["time_s"].to_numpy()), "user_id": random.choice(USERS, len(posts)), "text": texts},
+    )
+
+
+def _app_trips(scene: Scene) -> None:
+    """Each user has a home, a favourite place and a usual mode."""
+    random, count, stands = scene.random, 90 * scene.end_s // 86_400, scene.traffic.stands
+    user, modes = random.integers(len(USERS), size=count), ["walk", "transit", "car", "bike"]
+
+    def mostly(choices: Sequence[object] | Array) -> Array:
+        usual, other = (random.choice(np.array(choices), size) for size in (len(USERS), count))
+        return np.where(random.random(count) < 0.7, usual[user], other)
+
+    trips = {
+        "user_id": np.array(USERS)[user],
+        "time": scene.clock(scene.moments(count)),
+        "kind": random.choice(["trip", "search"], count),
+        "mode": mostly(modes),
+    }
+    for end in ("origin", "destination"):
+        places = scene.places(mostly(stands))
+        trips |= {f"{end}_{name}": (places[name] + random.normal(0, 3e-5, count)).round(6) for name in ("lon", "lat")}
+    scene.save("app-trips.csv", trips)

@@ -9,19 +9,19 @@ import pandas as pd
 from PIL import Image, ImageDraw, ImageFilter
 
 from arterial.demo.scene import Scene
-from arterial.demo.traffic import SNOW_DAYS, load
+from arterial.demo.traffic import load
 
 
 def write_roadside(scene: Scene, driven: pd.DataFrame, plates: list[str]) -> None:
-    _detectors(scene)
+    write_detectors(scene)
     _plate_reads(scene, driven, plates)
     _signals(scene)
     _parking(scene)
-    _stations(scene)
+    write_stations(scene)
     _frames(scene, scene.folder / "raw/frames/FRAME-1.zip")
 
 
-def _detectors(scene: Scene) -> None:
+def write_detectors(scene: Scene) -> None:
     """One sticks for a morning, and any may give 999 for an error."""
     random, links, seconds = scene.random, scene.busy_links[:40:3], scene.every(300)
     sites = scene.places(links, "site_id", "D", along=0.5)
@@ -89,10 +89,10 @@ def _parking(scene: Scene) -> None:
     scene.save("car-parks.csv", sites)
 
 
-def _stations(scene: Scene) -> None:
+def write_stations(scene: Scene) -> None:
     random, seconds, weather, air = scene.random, scene.every(3600), [], []
     sites = scene.places(scene.traffic.stands[4:7], "station_id", "W").drop(columns="heading_deg")
-    is_snowing = np.isin(seconds // 86_400, SNOW_DAYS) & (random.random(len(seconds)) < 0.7)
+    is_snowing = scene.traffic.is_snowing(seconds)
     usual = -2 + 4 * np.sin(seconds / 86_400 * 0.9) - 2 * np.cos((seconds / 3600 - 2) * np.pi / 12)
     for station in sites["station_id"]:
         temp = np.where(is_snowing, np.minimum(usual, -0.5), usual) + random.normal(0, 0.3, len(seconds))
@@ -105,7 +105,7 @@ def _stations(scene: Scene) -> None:
             "dew_point_c": road + 0.8 - spread,
             "road_temp_c": road,
             "wind_speed_ms": random.gamma(4, 1, len(temp)),
-            "precipitation_mm": is_snowing * random.gamma(2, 0.3, len(temp)),
+            "precipitation_mm": is_snowing * random.gamma(8, 0.1, len(temp)),
         }
         weather.append(pd.DataFrame(own | readings).round(1).assign(surface_state=state))
         traffic = load(seconds) * random.lognormal(0, 0.2, len(seconds))
@@ -131,7 +131,7 @@ def _frames(scene: Scene, path: Path) -> None:
                     ImageDraw.Draw(image).rectangle(
                         (left, top, left + 18, top + 10), fill=int(random.choice([30, 220]))
                     )
-                image = image.filter(ImageFilter.GaussianBlur(4)) if time // 86_400 in SNOW_DAYS else image
+                image = image.filter(ImageFilter.GaussianBlur(4)) if scene.traffic.is_snowing(time) else image
                 dimming = 12 if time % 86_400 < 6 * 3600 else 1
                 Image.fromarray(np.asarray(image) // dimming).save(saved := io.BytesIO(), "JPEG")
                 picture = saved.getvalue()

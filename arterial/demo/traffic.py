@@ -15,7 +15,9 @@ from arterial.network.routes import legal_turns
 
 FIRST_DAY = date(2026, 1, 12)  # a Monday
 TIMEZONE = "Europe/Helsinki"
-SNOW_DAYS = (3, 9, 10, 19, 25)
+# Snow slows traffic once it has settled, and a crash is posted before its queue has formed. A forecast can use both.
+SETTLING_S, QUEUE_AFTER_S, QUEUE_LASTS_S = 5400, 900, 2700
+_SNOWY_SHARE, _IN_SNOW, _IN_A_QUEUE, _CRASHES_A_DAY, _CRASH_STREETS = 0.2, 0.7, 0.45, 10, 10
 _FREE_KMH = {"primary": 42, "secondary": 38, "tertiary": 33, "residential": 26, "unclassified": 26}
 _OTHER_KMH = 17
 _STAND_COUNT = 150
@@ -33,9 +35,9 @@ def load(time_s: Array | float) -> Array:
 
 
 class Traffic:
-    """Time is in seconds since the first day's local midnight."""
+    """Time is in seconds since the first day's local midnight. `crashes` has each one's `street` and `time_s`."""
 
-    def __init__(self, network: Network, random: np.random.Generator) -> None:
+    def __init__(self, network: Network, day_count: int, random: np.random.Generator) -> None:
         links = network.links
         kind = links["road_class"].str.removesuffix("_link")
         street = pd.factorize(links["name"].fillna(links["link_id"]))[0]
@@ -59,9 +61,23 @@ class Traffic:
         self._manoeuvres = [set(pairwise(numbers.get_indexer(turn))) for turn in network.banned_turns if len(turn) > 2]
         self.route = cache(self._route)
 
+        hours = np.arange(24 * day_count + 24)
+        self._snow = (random.random(len(hours)) < _SNOWY_SHARE)[hours // 2]
+        routes = (self.route(*random.choice(self.stands, 2, replace=False)) for _ in range(200))
+        names = links["name"].iloc[np.concatenate([route for route in routes if route is not None])]
+        busiest, count = names.value_counts().index[:_CRASH_STREETS], _CRASHES_A_DAY * day_count
+        times = np.arange(count) // _CRASHES_A_DAY * 86_400 + random.integers(6 * 3600, 21 * 3600, count)
+        self.crashes = pd.DataFrame({"street": random.choice(busiest, count), "time_s": times})
+        self._street, self._queues = busiest.get_indexer(links["name"]), np.ones((len(hours) * 60, len(busiest) + 1))
+        for own, start in zip(busiest.get_indexer(self.crashes["street"]), times + QUEUE_AFTER_S, strict=True):
+            self._queues[start // 60 : (start + QUEUE_LASTS_S) // 60, own] = _IN_A_QUEUE
+
+    def is_snowing(self, time_s: Array | float) -> Array:
+        return np.asarray(self._snow[np.maximum(time_s, 0).astype(int) // 3600])
+
     def speed_ms(self, links: Array, time_s: float) -> Array:
-        slowing = (1 - self._peak_loss[links] * load(time_s)) * (0.8 if time_s // 86_400 in SNOW_DAYS else 1)
-        return np.asarray(self._free_ms[links] * slowing)
+        slowing = (1 - self._peak_loss[links] * load(time_s)) * self._queues[int(time_s) // 60, self._street[links]]
+        return np.asarray(self._free_ms[links] * slowing * (_IN_SNOW if self.is_snowing(time_s - SETTLING_S) else 1))
 
     def _route(self, origin: int, destination: int) -> Array | None:
         """The links after one stand, up to another; None if the quickest way is a banned manoeuvre."""

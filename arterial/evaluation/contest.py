@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from arterial.arrays import Array
-from arterial.city.models import IN_SPACE, Training, layers_of
+from arterial.city.models import FUSED, FUSIONS, IN_SPACE, Training, layers_of
 from arterial.evaluation.scores import Marks, Row
 from arterial.evaluation.splits import Split
 from arterial.evaluation.task import Task
+from arterial.evaluation.worth import source_worth
+from arterial.features.origins import source_columns
 from arterial.features.panel import Panel
 from arterial.features.periods import MIN_DAYS
 from arterial.learning.blend import Blend, Guess, best_weights, mixed
@@ -59,6 +61,19 @@ class Result:
     shortage: str | None
     scores: list[Row] = field(default_factory=list)
     errors: pd.DataFrame | None = None
+    worth: list[Row] = field(default_factory=list)
+
+
+class _Trial(NamedTuple):
+    """What validation decided. `incumbent` is None unless it was entered."""
+
+    learners: dict[str, Learner]
+    name: str
+    challenger: str
+    model: Model
+    incumbent: Champion | None
+    shortage: str | None
+    scores: list[Row]
 
 
 class Contest:
@@ -68,24 +83,49 @@ class Contest:
 
     def run(self, incumbent: Champion | None = None) -> Result:
         task, panel, split = self._task, self._panel, self._split
+        trial = self._trial(incumbent)
+        name, learners, incumbent, intervals = trial.name, trial.learners, trial.incumbent, trial.model.intervals
+
+        before_test = panel.before(split.test_from)
+        if split.is_fixed and not trial.shortage:
+            learners = self._refitted(learners, before_test, incumbent)
+        live = tested = Model(task.background(before_test), learners[name], intervals)
+        scores, errors, worth = self._test(learners, name, tested) if panel.end > split.test_from else ([], None, [])
+        if not split.is_fixed:
+            live = Model(
+                task.background(panel), self._refitted({name: learners[name]}, panel, incumbent)[name], intervals
+            )
+
+        until, settings = (
+            (before_test if split.is_fixed else panel).end,
+            self._options.model_dump(exclude={"candidates"}),
+        )
+        champion = Champion(name, live, until, trial.model.learner, split.validation_from, settings)
+        if incumbent and name == INCUMBENT:
+            champion = replace(incumbent, live=live, live_until=until)
+        outcome = trial.challenger, name == INCUMBENT, trial.shortage
+        return Result(champion, tested, split, *outcome, trial.scores + scores, errors, worth)
+
+    def _trial(self, incumbent: Champion | None) -> _Trial:
+        task, panel, split, options = self._task, self._panel, self._split, self._options
         training, shortage = panel.before(split.validation_from), self._shortage()
         incumbent = (
-            incumbent if incumbent and not shortage and incumbent.may_defend(split, self._options.candidates) else None
+            incumbent if incumbent and not shortage and incumbent.may_defend(split, options.candidates) else None
         )
         self._snapshots = not shortage and (self._snapshots or bool(incumbent and incumbent.on_trial.needs_snapshots))
         # With nothing to hold out, each day is tried against the others.
         is_held_out = split.validation_from < split.test_from and bool(training.value_count)
-        known = training if is_held_out else panel.before(split.test_from)
-        background = task.background(known)
+        background = task.background(training if is_held_out else panel.before(split.test_from))
         validation = self._exam(background, split.validation_from * is_held_out, split.test_from)
         learners: dict[str, Learner] = {name: Guess(name) for name in task.baselines}
-        lessons = None if shortage else self._lessons(training, self._options)
+        lessons = None if shortage else self._lessons(training, options)
         if lessons and min(np.isfinite(one.target).sum() for one in (lessons, validation)) < _MIN_TARGETS:
             lessons, incumbent, shortage = None, None, "too few values lie in its validation period"
         if lessons:
-            learners |= {name: task.fit(name, lessons, validation, self._options) for name in self._options.candidates}
+            names = (name for name in options.candidates if name != FUSED or source_columns(lessons.names))
+            learners |= {name: task.fit(name, lessons, validation, options) for name in names}
         predictions = _predictions(learners, validation)
-        if lessons and self._options.candidates and (blend := _blend(learners, predictions, validation)):
+        if lessons and options.candidates and (blend := _blend(learners, predictions, validation)):
             learners["blend"] = blend
             predictions["blend"] = _blended(blend, predictions, validation)
         if incumbent:
@@ -95,36 +135,22 @@ class Contest:
         marks = Marks(validation, predictions, task.baselines)
         challenger = marks.best([name for name in learners if name != INCUMBENT])
         name = marks.best([INCUMBENT, challenger]) if incumbent else challenger
-        intervals = Intervals.fit(learners[name], lessons, validation, predictions[name], self._options.seed)
-        on_trial = Model(background, learners[name], intervals)
-        scores = self._scores("validation", marks, name, on_trial, validation, predictions) if is_held_out else []
-        del lessons, validation, marks, predictions
+        intervals = Intervals.fit(learners[name], lessons, validation, predictions[name], options.seed)
+        model = Model(background, learners[name], intervals)
+        scores = self._scores("validation", marks, name, model, validation, predictions) if is_held_out else []
+        return _Trial(learners, name, challenger, model, incumbent, shortage, scores)
 
-        before_test = panel.before(split.test_from)
-        if split.is_fixed and not shortage:
-            learners = self._refitted(learners, before_test, incumbent)
-        tested = Model(task.background(before_test), learners[name], intervals)
-        errors = None
-        if panel.end > split.test_from:
-            test = self._exam(tested.background, split.test_from, panel.end)
-            predictions = _predictions(learners, test)
-            marks = Marks(test, predictions, task.baselines)
-            scores += self._scores("test", marks, name, tested, test, predictions)
-            errors = marks.errors(name, panel.calendar.timezone)
-            del test, marks, predictions
-
-        live, is_defended = tested, name == INCUMBENT
-        if not split.is_fixed:
-            refitted = self._refitted({name: learners[name]}, panel, incumbent)[name]
-            live = Model(task.background(panel), refitted, intervals)
-        until, settings = (
-            (before_test if split.is_fixed else panel).end,
-            self._options.model_dump(exclude={"candidates"}),
+    def _test(self, learners: dict[str, Learner], name: str, model: Model) -> tuple[list[Row], pd.DataFrame, list[Row]]:
+        """Sources are weighed in the first fused candidate, or else in the champion."""
+        test = self._exam(model.background, self._split.test_from, self._panel.end)
+        marks = Marks(test, predictions := _predictions(learners, test), self._task.baselines)
+        fused = next((one for one in learners if {*layers_of(one)} & {*FUSIONS}), name)
+        worth = () if isinstance(learners[fused], Guess) else source_worth(learners[fused], test, predictions[fused])
+        return (
+            self._scores("test", marks, name, model, test, predictions),
+            marks.errors(name, self._panel.calendar.timezone),
+            [row | {"model": fused} for row in worth],
         )
-        champion = Champion(name, live, until, on_trial.learner, split.validation_from, settings)
-        if incumbent and is_defended:
-            champion = replace(incumbent, live=live, live_until=until)
-        return Result(champion, tested, split, challenger, is_defended, shortage, scores, errors)
 
     def _shortage(self) -> str | None:
         if self._split.validation_from == self._split.test_from:

@@ -63,6 +63,22 @@ def recall(happened: Mask, warned: Mask) -> Score:
     return _mean(warned[happened])
 
 
+def micro_f1(truth: Array, guess: Array) -> Score:
+    """With one label a row, it is the share that are right."""
+    return _mean(truth == guess)
+
+
+def macro_f1(truth: Array, guess: Array) -> Score:
+    """The mean over the labels that are true of any row."""
+    pairs = ((truth == label, guess == label) for label in np.unique(truth))
+    scores = [2 * (real & said).sum() / (real.sum() + said.sum()) for real, said in pairs]
+    return Score(_mean(np.array(scores)).value, truth.size)
+
+
+def hit_rate(ranks: Array, within: int) -> Score:
+    return _mean(ranks <= within)
+
+
 def coverage(truth: Array, low: Array, high: Array) -> Score:
     return _mean((truth >= low) & (truth <= high))
 

@@ -38,13 +38,17 @@ class Marks:
     def mae(self, name: str) -> float | None:
         return metrics.mae(self._truth, self._values[name]).value
 
+    def gain(self, name: str, rival: str, rows: Array | slice = slice(None)) -> dict[str, float | None]:
+        errors = ((self._values[one] - self._truth)[rows] for one in (name, rival))
+        found = metrics.gain(next(errors), next(errors), self._examples.instant[self._row][rows] // _BLOCK_S)
+        return dict(zip(("gain", "gain_low", "gain_high"), found, strict=True))
+
     def scores(self, scenarios: Sequence[str], champion: str, estimates: Estimates) -> Iterator[Row]:
         """`estimates` are the champion's."""
         group, slow = self._examples.group[self._known], self._level * SLOW_SHARE
         value, low, high = (one[self._known] for one in estimates)
         # The chance of being slow, if each half of the interval is that of a normal distribution.
         chance = ndtr((slow - value) / (np.where(slow < value, value - low, high - value) + 1e-6) * ndtri(1 - TAIL))
-        blocks, rival = self._examples.instant[self._row] // _BLOCK_S, self._values[self.best(self._baselines)]
         for number, scenario in enumerate(["all", *scenarios], -1):
             rows = np.flatnonzero((group == number) | (number < 0))
             truth, is_slow = self._truth[rows], self._truth[rows] < slow[rows]
@@ -56,10 +60,8 @@ class Marks:
                     found["coverage"] = metrics.coverage(truth, low[rows], high[rows])
                     found["interval_width"] = metrics.mae(low[rows], high[rows])
                     found["cross_entropy"] = metrics.cross_entropy(is_slow, chance[rows])
-                    gains = metrics.gain(own - truth, rival[rows] - truth, blocks[rows])
-                    found |= {
-                        f"gain{end}": Score(v, len(rows)) for end, v in zip(("", "_low", "_high"), gains, strict=True)
-                    }
+                    gains = self.gain(name, self.best(self._baselines), rows)
+                    found |= {metric: Score(gain, len(rows)) for metric, gain in gains.items()}
                 labels = {"model": name, "is_baseline": name in self._baselines, "is_champion": name == champion}
                 yield from (labels | {"scenario": scenario, "metric": k, **v._asdict()} for k, v in found.items())
 

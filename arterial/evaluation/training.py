@@ -17,7 +17,7 @@ from arterial.lake.models import ModelStore
 from arterial.lake.steps import Made
 from arterial.lake.store import Lake, Stored
 from arterial.tables.declaration import Table, with_columns
-from arterial.tables.models import EVALUATION_ERRORS, EVALUATION_EXAMPLES, EVALUATIONS, MODELS
+from arterial.tables.models import EVALUATION_ERRORS, EVALUATION_EXAMPLES, EVALUATIONS, MODELS, SOURCE_WORTH
 
 _SHOWN = {"A typical link": 0.5, "A hard link": 0.95}  # by the rank of their errors
 
@@ -48,6 +48,7 @@ def train_on_speeds(
 
 def evaluation_rows(task: Task, panel: Panel, result: Result) -> Iterator[tuple[Table, pa.Table]]:
     yield EVALUATIONS, pa.Table.from_pylist([row | {"task": task.name} for row in result.scores], EVALUATIONS.schema)
+    yield SOURCE_WORTH, pa.Table.from_pylist([row | {"task": task.name} for row in result.worth], SOURCE_WORTH.schema)
     if result.errors is not None and len(result.errors):
         yield EVALUATION_ERRORS, pa.Table.from_pandas(result.errors.assign(task=task.name))
         yield from ((EVALUATION_EXAMPLES, rows) for rows in _example_days(task, panel, result, result.errors))

@@ -71,6 +71,12 @@ class Versions:
         cards = [c | {"learned_to": cards[-1]["learned_to"]} if c["model_id"] == model_id else c for c in cards]
         return Versions(cards, result.champion, model_id, minutes), result
 
+    def succeeded(self, task: str, **card: object) -> "Versions":
+        """For a task whose every training replaces the last. Instants are in seconds."""
+        instants = {name: value * 10**6 for name, value in card.items() if name.endswith(("_from", "_to")) and value}  # type: ignore[operator]
+        cards = self._with(task, status="champion", **card | instants)
+        return Versions(cards, None, cards[-1]["model_id"])
+
     def without_champion(self) -> "Versions":
         return replace(self, champion=None)
 

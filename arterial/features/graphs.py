@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 from scipy.special import stdtr
 
-from arterial.arrays import METRES_PER_DEGREE, Array, Mask
+from arterial.arrays import Array, Mask
 from arterial.storable import storable
 
 DEGREE = 8
@@ -44,11 +44,6 @@ class Neighbours:
     def total(self, values: Array) -> Array:
         """The weighted sum over each series' neighbours."""
         return np.ascontiguousarray((self.matrix @ values.T).T)
-
-
-def in_metres(degrees: Array) -> Array:
-    latitude = np.nanmean(degrees[:, 1]) if np.isfinite(degrees).any() else 0
-    return np.asarray(degrees * METRES_PER_DEGREE * [np.cos(np.radians(latitude)), 1])
 
 
 def nearest(points: Array) -> Neighbours:

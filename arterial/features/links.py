@@ -9,8 +9,8 @@ import pyarrow as pa
 import shapely
 from scipy.sparse import csr_array
 
-from arterial.arrays import Array
-from arterial.features.graphs import Neighbours, in_metres, nearest
+from arterial.arrays import Array, in_metres
+from arterial.features.graphs import Neighbours, nearest
 from arterial.features.stored import labels, numbers_in
 from arterial.lake.store import Stored
 from arterial.network.model import middles

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -30,6 +30,11 @@ class Readings(NamedTuple):
 
     def without(self, hidden: Mask) -> "Readings":
         return Readings(np.where(hidden, np.float32(np.nan), self.values), np.where(hidden, np.float16(0), self.counts))
+
+
+class Timely(Protocol):
+    def at(self, instants: Array) -> Array:
+        """[instant, series], from what was known before each."""
 
 
 class Feed(NamedTuple):
@@ -59,7 +64,7 @@ class Panel:
     days: Mapping[date, Readings]
     graphs: Mapping[str, Neighbours] = field(default_factory=dict)
     attributes: Mapping[str, Array] = field(default_factory=dict)
-    feeds: Mapping[str, Feed] = field(default_factory=dict)
+    feeds: Mapping[str, Timely] = field(default_factory=dict)
     places: Array | None = None
     is_tracked: Mask | None = None  # the series whose values come from vehicles that their neighbours see too
 

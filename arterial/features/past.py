@@ -59,7 +59,10 @@ def known_at(scene: Scene, slots: Array, graphs: Mapping[str, Neighbours]) -> Fe
         for rank in range(_NAMED_NEIGHBOURS):
             other, exists = peers.index[:, rank], np.where(peers.weight[:, rank] > 0, 1, np.float32(np.nan))
             features |= {f"peer_{rank}": value[:, other] * exists, f"peer_{rank}_change": change[:, other] * exists}
-    return features | scene.circumstances(slots)
+    features |= scene.circumstances(slots)
+    if "incident_now" in features and (ahead := graphs.get("downstream")):
+        features["incident_ahead"] = ahead.total(features["incident_now"])
+    return features
 
 
 def known_for(scene: Scene, slots: Array) -> Features:

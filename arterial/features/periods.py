@@ -27,7 +27,7 @@ def held_out_for_test(day_count: int) -> int:
 
 def real_days(observed_speeds: Stored) -> list[date]:
     """The full days, and thin ones that follow on from them, as today does. The rest are a wrong clock's."""
-    real = set(full_days(_row_counts(observed_speeds)))
+    real = set(full_days(row_counts(observed_speeds)))
     for day in observed_speeds.days:
         real |= {day} if day - timedelta(1) in real else set()
     return sorted(real)
@@ -40,12 +40,12 @@ def learning_days(observed_speeds: Stored, city: City) -> list[date]:
 
 
 def days_before_test(observed_speeds: Stored, city: City) -> list[date]:
-    days, counts = learning_days(observed_speeds, city), _row_counts(observed_speeds)
+    days, counts = learning_days(observed_speeds, city), row_counts(observed_speeds)
     full = full_days({day: counts[day] for day in days})
     count = 0 if city.evaluation.test_from else held_out_for_test(len(full))
     return [day for day in days if not count or day < full[-count]]
 
 
-@lru_cache(maxsize=1)
-def _row_counts(table: Stored) -> dict[date, int]:
+@lru_cache(maxsize=2)
+def row_counts(table: Stored) -> dict[date, int]:
     return {day: pq.read_metadata(path).num_rows for day, path in zip(table.days, sorted(table.paths), strict=True)}

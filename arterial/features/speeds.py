@@ -11,15 +11,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from arterial.arrays import Array, numbers_of
+from arterial.arrays import Array, in_metres, numbers_of
 from arterial.city.settings import City
 from arterial.features.calendar import Calendar, calendar_of
 from arterial.features.conditions import condition_feeds
-from arterial.features.graphs import Neighbours, in_metres
+from arterial.features.graphs import Neighbours
 from arterial.features.monitoring import UNMEASURED
-from arterial.features.panel import Feed, Panel, Readings
+from arterial.features.panel import Feed, Panel, Readings, Timely
 from arterial.features.periods import learning_days, real_days
+from arterial.features.reported import camera_feeds, incident_feeds
 from arterial.features.stored import instants_of, numbers_in
+from arterial.features.vectors import vector_attributes
 from arterial.lake.store import Stored
 from arterial.tables.features import TRAILING_DAYS
 
@@ -74,6 +76,8 @@ class Speeds:
         places = in_metres(rows[["lon", "lat"]].to_numpy())
         telling = rows.drop(columns=["lon", "lat"]).loc[:, lambda frame: frame.nunique() > 1]
         attributes = {name: one.to_numpy(object if name == "road_class" else float) for name, one in telling.items()}
+        for name, made in (("road_vector", "link_embeddings"), ("tile_vector", "tile_embeddings")):
+            attributes |= vector_attributes(name, vectors, ids) if (vectors := self._tables.get(made)) else {}
         return replace(panel, attributes=attributes, places=places if np.isfinite(places).any() else None)
 
     def panel(self, ids: Sequence[str], days: Sequence[date]) -> Panel:
@@ -102,18 +106,23 @@ class Speeds:
             graphs[name] = Neighbours.of_pairs(own[kept], other[kept], weight[kept], len(ids))
         return graphs
 
-    def _feeds(self, ids: Sequence[str], days: Sequence[date]) -> dict[str, Feed]:
-        feeds = {}
+    def _feeds(self, ids: Sequence[str], days: Sequence[date]) -> dict[str, Timely]:
+        feeds: dict[str, Timely] = {}
         if conditions := self._tables.get("known_conditions"):
             weights = {
                 "weather": self._tables["link_weather_stations"],
                 "air_quality": self._tables["link_air_quality_stations"],
             }
-            feeds = condition_feeds(conditions.on(days).read(), ids, weights)
+            feeds |= condition_feeds(conditions.on(days).read(), ids, weights)
         if (volumes := self._tables.get("link_volumes")) and (counted := sorted({*days} & {*volumes.days})):
             flows = np.concatenate([_flows(volumes.on([day]).paths[0], day, ids, self.calendar) for day in counted])
             slot_s = self.calendar.slot_s
             feeds["flow_vph"] = Feed(self.calendar.clock(counted).instants + slot_s, flows, slot_s)
+        if texts := self._tables.get("text_readings"):
+            feeds |= incident_feeds(texts, ids, days)
+        if cameras := self._tables.get("image_cameras"):
+            frames = self._tables["frame_counts"], self._tables["frame_embeddings"]
+            feeds |= camera_feeds(*frames, cameras, ids, days, self.calendar.slot_s)
         return feeds
 
 

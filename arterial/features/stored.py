@@ -28,8 +28,14 @@ def instants_of(column: pa.ChunkedArray) -> Array:
 
 def numbers_in(column: pa.ChunkedArray, ids: Sequence[str]) -> Array:
     """Each id's position, or -1."""
+    if not len(column):
+        return np.zeros(0, np.int32)
     encoded = pc.dictionary_encode(column).combine_chunks()
-    positions = pc.index_in(encoded.dictionary, pa.array(ids, pa.string())).fill_null(-1).to_numpy()
+    positions = (
+        pc.index_in(encoded.dictionary, ids if isinstance(ids, pa.Array) else pa.array(ids, pa.string()))
+        .fill_null(-1)
+        .to_numpy()
+    )
     return np.asarray(positions[encoded.indices.to_numpy()])
 
 

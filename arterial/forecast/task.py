@@ -106,5 +106,4 @@ def examples_at(scene: Scene, background: Background, origins: Array, cells: Arr
         doubt=scene.usual("doubt", ahead[:, -1])[origin, series, None],
         ids=background.ids,
         graphs=background.graphs,
-        snapshots=cells is None,
     )

@@ -117,9 +117,10 @@ class Builder:
     def _held_up(self, step: Step, day: date | None, look: Callable[[Step, date | None], State]) -> State | None:
         """A bad neighbouring day holds nothing up: its last good version is read."""
         stale, failed, has_input = None, None, False
+        spared = {maker for name in step.spares for maker in self.lineage.makers(name)}
         for maker, other in self._needs(step, day):
             needed, is_own = look(maker, other), other is None or (day is not None and other == maker.start_of(day))
-            if needed.status in ("failed", "blocked") and is_own:
+            if needed.status in ("failed", "blocked") and is_own and maker not in spared:
                 failed = failed or State(step, day, "blocked", needed.reason)
                 if not step.merges:
                     return failed

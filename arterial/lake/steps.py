@@ -38,6 +38,7 @@ class Step:
     after: Sequence[str] = ()  # tables that only its views read
     period: Period | None = None  # what one result covers, if not everything; a month goes by its first day
     merges: bool = False  # it goes on while any of its daily inputs is good, with the last good version of the rest
+    spares: Sequence[str] = ()  # inputs whose failure holds nothing up: their last good version, if any, is read
     remembers: bool = False  # it is given `previous` whatever has changed
     version: int = 1
     settings: Callable[[City], object] = lambda city: None

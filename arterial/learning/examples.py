@@ -20,7 +20,7 @@ class Examples:
     """A row is one series at one instant, with a target for each step ahead. Values are in units of `level`.
 
     The first `guess_count` step features are simple estimates of the target, with no gaps. Baselines are among them,
-    and learners start from them. In `snapshots` each instant has every series, in order, as graph networks need.
+    and learners start from them. For graph networks, each instant has every series, in order.
     """
 
     names: Sequence[str]
@@ -37,7 +37,6 @@ class Examples:
     doubt: Array  # [row, 1], from 0 to 1: how far the row lies from any time at which its series was seen
     ids: Sequence[str]
     graphs: Mapping[str, Neighbours]
-    snapshots: bool = False
 
     def __len__(self) -> int:
         return len(self.series)
@@ -49,10 +48,15 @@ class Examples:
     def rows(self, chosen: Array | slice) -> Self:
         return replace(self, **{name: getattr(self, name)[chosen] for name in _BY_ROW})
 
+    def sample(self, count: int, random: np.random.Generator, *, whole_instants: bool) -> Self:
+        unit = len(self.ids) if whole_instants else 1
+        units = np.sort(random.permutation(len(self) // unit)[: -(-count // unit)])
+        return self.rows(np.ravel(units[:, None] * unit + np.arange(unit)))
+
     def answered(self) -> Self:
         """The rows that have a target."""
         has_target = np.asarray(~np.isnan(self.target).all(axis=1))
-        return self if has_target.all() else replace(self.rows(has_target), snapshots=False)
+        return self if has_target.all() else self.rows(has_target)
 
     def column(self, name: str) -> Array:
         return self.table[:, self.names.index(name)]

@@ -35,9 +35,8 @@ class Intervals:
         """`estimate` is the learner's on `validation`."""
         forests = []
         if lessons:
-            random, unit = np.random.default_rng(seed), len(lessons.ids) if learner.needs_snapshots else 1
-            units = np.sort(random.permutation(len(lessons) // unit)[: -(-_ROWS // unit)])
-            some = lessons.rows(np.ravel(units[:, None] * unit + np.arange(unit)))
+            random = np.random.default_rng(seed)
+            some = lessons.sample(_ROWS, random, whole_instants=learner.needs_snapshots)
             base, (rows, steps) = learner.predict(some), some_targets(some, _ROWS, random)
             given, errors = tree_rows(some, base, rows, steps), (some.target - base)[rows, steps]
             settings = {"objective": "quantile", "num_leaves": 31, "learning_rate": 0.15, "seed": seed}
@@ -46,10 +45,14 @@ class Intervals:
         known = ~np.isnan(validation.target)
         ratios = (_SIDES[:, None, None] * (validation.target - estimate) / plain.widths(validation, estimate))[:, known]
         if known.sum() < _MIN_ROWS:
-            return cls([], [], plain.stretch * UNTESTED)
+            return cls.untested()
         own = [ratios[:, validation.group[known] == number] for number in range(validation.group.max() + 1)]
         stretch = [np.quantile(rows if rows.shape[1] >= _MIN_ROWS else ratios, 1 - TAIL, axis=1) for rows in own]
         return cls(plain.names, forests, np.maximum(np.transpose(stretch), _NARROWEST).astype(np.float32))
+
+    @classmethod
+    def untested(cls) -> Self:
+        return cls([], [], np.full((2, 1), UNTESTED, np.float32))
 
     def widths(self, examples: Examples, estimate: Array) -> Array:
         """[side, row, step]: how far the interval reaches below the estimate, and above it."""

@@ -9,6 +9,7 @@ from arterial.arrays import Array
 from arterial.city.models import Training, layers_of
 from arterial.learning.blend import Guess
 from arterial.learning.examples import Examples, Learner
+from arterial.learning.heads import HEADS, Headed
 from arterial.learning.intervals import UNTESTED, Intervals
 from arterial.learning.neural import Neural
 from arterial.learning.trees import Trees
@@ -47,4 +48,6 @@ def fit_learner(name: str, lessons: Examples, validation: Examples, options: Tra
         return Guess(name)
     if name == "lightgbm":
         return Trees.fit(lessons, validation, options)
-    return Neural.fit(layers_of(name), lessons, validation, options)
+    parts = layers_of(name)
+    network = Neural.fit([part for part in parts if part not in HEADS], lessons, validation, options)
+    return Headed.fit(parts[-1], network, lessons, options) if parts[-1] in HEADS else network

@@ -1,21 +1,31 @@
 """A network put together from named layers in time and in space."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from arterial.city.models import IN_SPACE
+from arterial.city.models import FUSIONS, IN_SPACE
 from arterial.learning.in_time import IN_TIME, Dense
+from arterial.learning.sources import Encoded, Sources
 
 _EMBEDDING_WIDTH, _BLOCKS = 16, 2
 _UNKNOWN_SHARE = 0.1  # of series that train as if new, so that a new one is served
 
 
+class Output(NamedTuple):
+    """By row. `state` is what the head was given."""
+
+    estimate: Tensor
+    state: Tensor
+    encoded: Encoded | None
+
+
 class Network(nn.Module):
     """The window goes through the layers. Once it is down to one slot, the other features and the series join it.
 
+    If the last of `layers` is a fusion method, the `sources` are kept from that, and are fused with its result.
     The head gives each step a share for each guess, and a correction to their sum.
     """
 
@@ -30,8 +40,13 @@ class Network(nn.Module):
         graph_names: Sequence[str],
         width: int,
         dropout: float,
+        sources: Mapping[str, Sequence[int]],
     ) -> None:
         super().__init__()
+        fusion, layers = [name for name in layers if name in FUSIONS], [name for name in layers if name not in FUSIONS]
+        self.sources = Sources(fusion[0], sources, width, outputs[0]) if fusion and sources else None
+        apart = {column for columns in (self.sources.columns if self.sources else ()) for column in columns}
+        self.columns = [column for column in range(feature_count) if column not in apart] if apart else slice(None)
         (slots, channels), self.layers, self.outputs = window, nn.ModuleList(), (outputs[0], outputs[1] + 1)
         self.is_in_space, self.joins_after = [name in IN_SPACE for name in layers], len(layers)
         for number, name in enumerate(layers):
@@ -52,7 +67,7 @@ class Network(nn.Module):
             joined_width = width
         self.embeddings = nn.Embedding(series_count + 1, _EMBEDDING_WIDTH)
         nn.init.normal_(self.embeddings.weight, std=0.1)
-        self.features = nn.Linear(feature_count + _EMBEDDING_WIDTH, width)
+        self.features = nn.Linear(feature_count - len(apart) + _EMBEDDING_WIDTH, width)
         self.narrowed = nn.Identity() if joined_width == width else nn.Linear(width, joined_width)
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
@@ -63,20 +78,31 @@ class Network(nn.Module):
         nn.init.zeros_(self.head.bias)
 
     def forward(
-        self, window: Tensor, features: Tensor, codes: Tensor, guesses: Tensor, edges: Mapping[str, Any]
-    ) -> Tensor:
-        """All but `edges` start [instant, series]. So does the result, which has a value for each step."""
+        self,
+        window: Tensor,
+        features: Tensor,
+        codes: Tensor,
+        guesses: Tensor,
+        edges: Mapping[str, Any],
+        fuses: bool = True,
+    ) -> Output:
+        """All but `edges` start [instant, series]. `features` are NaN in gaps."""
         if self.training:
             codes = codes * (torch.rand_like(codes, dtype=torch.float) > _UNKNOWN_SHARE)
         embeddings = self.embeddings(codes)
-        context = self.features(torch.cat([features, embeddings], dim=-1))
+        context = self.features(torch.cat([features[..., self.columns].nan_to_num(), embeddings], dim=-1))
         for number, (layer, is_in_space) in enumerate(zip(self.layers, self.is_in_space, strict=True)):
             window = layer(window, edges, embeddings[0]) if is_in_space else layer(window)
             if number == self.joins_after:
                 window = window + self.narrowed(context)[:, :, None]
         state = window[:, :, 0] if isinstance(self.narrowed, nn.Identity) else window[:, :, 0] + context
+        state, encoded = state.flatten(0, 1), None
+        if self.sources:
+            encoded = self.sources.encode(state, features.flatten(0, 1))
+            state = state + self.sources(encoded) if fuses else state
         for block in self.blocks:
-            state = state + self.dropout(block(state).flatten(0, 1)).view_as(state)
+            state = state + self.dropout(block(state))
         # Steps lie last, where a softmax over so few guesses is several times faster.
         shares = self.head(state).unflatten(-1, self.outputs[::-1])
-        return torch.add((shares[:, :, 1:].softmax(dim=2) * guesses.transpose(2, 3)).sum(dim=2), 0.1 * shares[:, :, 0])
+        summed = (shares[:, 1:].softmax(dim=1) * guesses.flatten(0, 1).transpose(1, 2)).sum(dim=1)
+        return Output(summed + 0.1 * shares[:, 0], state, encoded)

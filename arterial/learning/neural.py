@@ -1,7 +1,7 @@
 """Any network as a learner: its inputs scaled, its batches drawn, and its weights kept as plain arrays."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,13 +9,14 @@ import numpy as np
 from arterial.arrays import Array
 from arterial.city.models import IN_SPACE, Training
 from arterial.features.encoding import Labels, Scaler
+from arterial.features.origins import drop_sources, source_columns
 from arterial.learning.examples import SQUARED_SHARE, Examples
 from arterial.storable import storable
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from arterial.learning.network import Network
+    from arterial.learning.network import Network, Output
 
 _ROWS_A_BATCH, _ROWS_A_GRAPH_BATCH, _ROWS_AT_ONCE, _CHECKED_ROWS, _SCALED_ON = 512, 1024, 4096, 40_000, 20_000
 _MAX_EPOCHS, _MIN_STEPS = 6, 200
@@ -47,6 +48,7 @@ class Neural:
             "graph_names": list(examples.graphs),
             "width": options.width,
             "dropout": options.dropout,
+            "sources": source_columns(examples.names),
         }
         scalers = [Scaler.fit(values, options.scaling) for values in (some.window, features)]
         untrained = cls(layers, shape, list(examples.names), Labels.fit(examples.ids), scalers, {})
@@ -60,9 +62,15 @@ class Neural:
     def predict(self, examples: Examples) -> Array:
         return _Feeder(self, examples).predict(self._network)
 
+    def represent(self, examples: Examples) -> Array:
+        """[row, axis]: what its last layer is given."""
+        return _Feeder(self, examples).predict(self._network, "state")
+
     def refitted(self, examples: Examples, options: Training) -> Self:
         """It goes on from where it is, for half as long again."""
-        gentler = options.model_copy(update={"learning_rate": options.learning_rate / 2, "schedule": "decay"})
+        gentler = options.model_copy(
+            update={"learning_rate": options.learning_rate / 2, "schedule": "decay", "pretraining": 0}
+        )
         return replace(self._trained(examples, None, gentler, -(-self.steps // 2)), steps=self.steps)
 
     @cached_property
@@ -70,28 +78,37 @@ class Neural:
         return self._built().eval()
 
     def _built(self) -> "Network":
-        import torch
-
         from arterial.learning.network import Network
-        from arterial.learning.trainer import best_device
+        from arterial.learning.trainer import with_weights
 
-        network = Network(self.layers, **self.shape)
-        if self.weights:
-            network.load_state_dict({name: torch.tensor(values) for name, values in self.weights.items()})
-        return network.to(best_device())
+        return with_weights(Network(self.layers, **self.shape), self.weights)
 
     def _trained(self, examples: Examples, validation: Examples | None, options: Training, steps: int) -> Self:
-        from arterial.learning.trainer import masked_mean, seeded, train
+        """Fused encoders are first trained apart: the history's on the target, the others on what that misses."""
+        from arterial.learning.trainer import masked_mean, seeded, train, weights_of
 
         random, feeder = np.random.default_rng(options.seed), _Feeder(self, examples)
         usual_error = np.nanmean(np.abs(examples.guesses[:, 0, 0] - examples.target[:, 0]) * examples.level)
 
-        def batch_loss() -> "Tensor":
+        def batch_loss(*, fuses: bool = True) -> "Tensor":
             rows = feeder.drawn(random)
             target, level = feeder.tensor(examples.target[rows]), feeder.tensor(examples.level[rows, None])
-            error = (feeder.run(network, rows) - target.nan_to_num()) * level / float(usual_error + 1e-6)
-            mean_size, mean_square = (masked_mean(size, ~target.isnan()) for size in (error.abs(), error**2))
-            return mean_size + SQUARED_SHARE * (mean_square + 1e-9).sqrt()
+
+            def cost(estimate: "Tensor") -> "Tensor":
+                error = (estimate - target.nan_to_num()) * level / float(usual_error + 1e-6)
+                size, square = (masked_mean(one, ~target.isnan().expand_as(one)) for one in (error.abs(), error**2))
+                return size + SQUARED_SHARE * (square + 1e-9).sqrt()
+
+            estimate, _, encoded = feeder.run(network, rows, (options, random), fuses=fuses)
+            loss, sources = cost(estimate), network.sources
+            if sources and encoded:
+                if weight := options.balance if fuses else 1:
+                    # In fine-tuning each starts from the first guess, and so cannot lean on the history.
+                    start = feeder.tensor(examples.guesses[rows, :, 0]) if fuses else estimate.detach()
+                    loss = loss + weight * cost(start + sources.alone(encoded))
+                loss = loss + options.contrast * sources.contrast(encoded) if options.contrast else loss
+                loss = loss + sources.fusion.penalty(*encoded)
+            return loss
 
         def validation_loss(averaged: "Network") -> float:
             assert checker
@@ -102,15 +119,19 @@ class Neural:
         with seeded(options.seed):
             network = self._built()
             doing = f"Training {'+'.join(self.layers)}"
-            steps = train(network, batch_loss, validation_loss if checker else None, options, steps, doing)
-        return replace(self, weights={k: v.cpu().numpy() for k, v in network.state_dict().items()}, steps=steps)
+            if early := round(steps * options.pretraining) if network.sources else 0:
+                train(network, partial(batch_loss, fuses=False), None, options, early, f"Pre-{doing.lower()}")
+            steps = train(
+                network, batch_loss, validation_loss if checker else None, options, max(steps - early, 1), doing
+            )
+        return replace(self, weights=weights_of(network), steps=steps)
 
 
 class _Feeder:
     """Rows go in by units: whole instants if the network has a graph, and otherwise one by one."""
 
     def __init__(self, model: Neural, examples: Examples) -> None:
-        from arterial.learning.trainer import best_device
+        from arterial.device import best_device
 
         self.model, self.examples, self._device = model, examples.with_names(model.names), best_device()
         self._unit = len(examples.ids) if model.needs_snapshots else 1
@@ -136,24 +157,37 @@ class _Feeder:
         kept = units[:: -(-len(units) * self._unit // row_count)]
         return _Feeder(self.model, self.examples.rows(self._rows(kept)))
 
-    def run(self, network: "Network", rows: Array | slice) -> "Tensor":
+    def run(
+        self,
+        network: "Network",
+        rows: Array | slice,
+        training: tuple[Training, np.random.Generator] | None = None,
+        *,
+        fuses: bool = True,
+    ) -> "Output":
         some = self.examples.rows(rows)
-        scaled = (
+        window, features = (
             scaler.scaled(x) for scaler, x in zip(self.model.scalers, (some.window, _features(some)), strict=True)
         )
-        inputs = [self.tensor(values).nan_to_num_().clamp_(-_LIMIT, _LIMIT) for values in scaled]
+        if training:
+            options, random = training
+            drop_sources(features, some.names, options.modality_dropout, random, np.nan)
+            for values in (window, features) if options.augmentation else ():
+                values += options.augmentation * random.standard_normal(values.shape, np.float32)
+        inputs = [one.clamp_(-_LIMIT, _LIMIT) for one in (self.tensor(window).nan_to_num_(), self.tensor(features))]
         inputs += [self.tensor(self._codes[some.series]), self.tensor(some.guesses)]
-        found: Tensor = network(*(values.reshape(-1, self._unit, *values.shape[1:]) for values in inputs), self._edges)
-        return found.flatten(0, 1)
+        shaped = (values.reshape(-1, self._unit, *values.shape[1:]) for values in inputs)
+        found: Output = network(*shaped, self._edges, fuses)
+        return found
 
-    def predict(self, network: "Network") -> Array:
+    def predict(self, network: "Network", part: str = "estimate") -> Array:
         import torch
 
-        size, found = max(_ROWS_AT_ONCE // self._unit, 1) * self._unit, np.empty_like(self.examples.target)
+        size = max(_ROWS_AT_ONCE // self._unit, 1) * self._unit
         with torch.no_grad():
-            for start in range(0, len(found), size):
-                found[start : start + size] = self.run(network, slice(start, start + size)).cpu().numpy()
-        return found
+            outputs = (self.run(network, slice(start, start + size)) for start in range(0, len(self.examples), size))
+            found = [getattr(output, part).cpu().numpy() for output in outputs]
+        return np.concatenate(found) if found else np.empty_like(self.examples.target)
 
     def _rows(self, units: Array) -> Array:
         return np.ravel(units[:, None] * self._unit + np.arange(self._unit))

@@ -1,24 +1,34 @@
 """The one loop that trains every network."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from arterial.city.models import Training
+from arterial.arrays import Array
+from arterial.city.models import Optimising
+from arterial.device import best_device
 from arterial.progress import with_progress
 from arterial.threads import stop_if_asked
 
+Module = TypeVar("Module", bound=nn.Module)
 _CHECKS, _CYCLES, _WARM_UP = 12, 4, 0.05
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def weights_of(network: nn.Module) -> dict[str, Array]:
+    return {name: values.cpu().numpy() for name, values in network.state_dict().items()}
+
+
+def with_weights(network: Module, weights: Mapping[str, Array]) -> Module:
+    """With none, it keeps those that it was made with."""
+    if weights:
+        network.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+    return network.to(best_device())
 
 
 @contextmanager
@@ -46,7 +56,7 @@ def train(
     network: nn.Module,
     batch_loss: Callable[[], Tensor],
     validation_loss: Callable[[Any], float] | None,
-    options: Training,
+    options: Optimising,
     steps: int,
     doing: str = "Training",
 ) -> int:

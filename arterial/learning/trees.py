@@ -1,13 +1,14 @@
 """Boosted trees, by LightGBM. One forest serves every step, and corrects the best sum of the guesses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from arterial.arrays import Array
 from arterial.city.models import Training
+from arterial.features.origins import drop_sources
 from arterial.learning.blend import best_weights, mixed
 from arterial.learning.examples import SQUARED_SHARE, Examples
 from arterial.learning.forest import DEPTH, GAP, Forest
@@ -15,6 +16,11 @@ from arterial.storable import storable
 from arterial.threads import stop_if_asked
 
 _PATIENCE, _CHECKED_ROWS, _ROWS_AT_ONCE = 40, 100_000, 50_000
+
+
+class Regressor(Protocol):
+    def predict(self, rows: Array) -> Array:
+        """`rows` are as `tree_rows` makes them."""
 
 
 @storable
@@ -34,6 +40,7 @@ class Trees:
             return tree_rows(given, base, rows, steps), (given.target - base)[rows, steps], given.level[rows]
 
         rows, wanted, level = lessons(examples, options.max_rows)
+        drop_sources(rows, examples.names, options.modality_dropout, random, float(GAP))
         settings = {
             "objective": _objective(wanted, level),
             "num_leaves": 63,
@@ -68,7 +75,7 @@ def tree_rows(examples: Examples, base: Array, rows: Array, steps: Array) -> Arr
     return np.fmax(found, GAP, out=found)
 
 
-def by_step(examples: Examples, base: Array, forests: list[Forest]) -> Array:
+def by_step(examples: Examples, base: Array, forests: Sequence[Regressor]) -> Array:
     """[forest, row, step].
 
     Trees are asked at steps 1, 2, 4, 8, ... and the last; between those it is a straight line.
@@ -86,7 +93,12 @@ def by_step(examples: Examples, base: Array, forests: list[Forest]) -> Array:
 
 
 def boosted(
-    rows: Array, wanted: Array, settings: dict[str, Any], rounds: int, checked: tuple[Array, Array, Array] | None = None
+    rows: Array,
+    wanted: Array,
+    settings: dict[str, Any],
+    rounds: int,
+    checked: tuple[Array, Array, Array] | None = None,
+    weights: Array | None = None,
 ) -> Forest:
     """It stops when the loss on `checked` (rows, wanted values and levels) no longer falls."""
     import lightgbm
@@ -109,7 +121,7 @@ def boosted(
         "feature_pre_filter": False,
         "verbose": -1,
     }
-    data = lightgbm.Dataset(rows, wanted, params=fixed)
+    data = lightgbm.Dataset(rows, wanted, weight=weights, params=fixed)
     booster = lightgbm.train(
         fixed | settings,
         data,

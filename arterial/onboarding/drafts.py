@@ -45,7 +45,16 @@ class Draft:
 
     @property
     def is_timeless(self) -> bool:
-        return self.source in ("roads", "districts", "road_rules", "land_use", "rasters", "gtfs", "crashes")
+        return self.source in (
+            "roads",
+            "districts",
+            "road_rules",
+            "land_use",
+            "rasters",
+            "gtfs",
+            "crashes",
+            "text_labels",
+        )
 
     def text(self, within: str = "") -> str:
         name = f"{within}.sites" if within else self.source

@@ -33,6 +33,7 @@ _SIGNS = {
     "gps": "time lon lat",
     "parking": "time site_id free_spaces|capacity",
     "detectors": "time speed_kmh|vehicle_count",
+    "text_labels": "text label",
     "road_rules": "kind road|link_id|lon",
     "land_use": "lon lat population|jobs|land_class",
 }

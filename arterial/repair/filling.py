@@ -24,7 +24,7 @@ def filled(model: Model, panel: Panel, day: date, wanted: Array | None = None) -
     cells = np.flatnonzero(wanted.any(axis=1).repeat(wanted.shape[1]) if snapshots else wanted)
     size = max(_CELLS_AT_ONCE // wanted.shape[1], 1) * wanted.shape[1]
     parts = [part for part in np.split(cells, np.searchsorted(cells, range(size, wanted.size, size))) if len(part)]
-    for part, examples in zip(parts, examples_of(panel, model.background, day, parts, snapshots), strict=False):
+    for part, examples in zip(parts, examples_of(panel, model.background, day, parts), strict=False):
         found[:, part] = np.array(model.estimate(examples))[..., 0]
     return np.where(wanted, found.reshape(3, *wanted.shape), np.float32(np.nan))
 

@@ -46,7 +46,7 @@ class Repairing:
         hidden = np.isin(hour, _SHOWN_HOURS)[:, None] & np.isin(np.arange(len(panel.ids)), series)
         visible = replace(panel, days={**panel.days, day: panel.days[day].without(hidden)})
         (examples,) = examples_of(
-            visible, background, day, [np.flatnonzero(hidden.any(axis=1).repeat(len(panel.ids)))], True, values
+            visible, background, day, [np.flatnonzero(hidden.any(axis=1).repeat(len(panel.ids)))], values
         )
         return examples, 0, "with 07:00 to 10:00 and 15:00 to 19:00 hidden"
 
@@ -71,7 +71,7 @@ class Repairing:
                 cells = np.ravel(slots[:, None] * width + np.arange(width))
                 if not draw.snapshots:
                     cells = random.permutation(cells[~np.isnan(target.take(cells))])[:quota]
-                yield next(examples_of(visible, surroundings, day, [np.sort(cells)], draw.snapshots, target))
+                yield next(examples_of(visible, surroundings, day, [np.sort(cells)], target))
 
 
 def examples_of(
@@ -79,7 +79,6 @@ def examples_of(
     surroundings: Surroundings,
     day: date,
     parts: Iterable[Array],
-    snapshots: bool,
     target: Array | None = None,
 ) -> Iterator[Examples]:
     """Each of `parts` is cells that count through the day's [slot, series]."""
@@ -106,5 +105,4 @@ def examples_of(
             doubt=scene.usual("doubt", slots)[slot, series, None],
             ids=background.ids,
             graphs=background.graphs,
-            snapshots=snapshots,
         )

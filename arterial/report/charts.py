@@ -1,7 +1,7 @@
 """The geometry of the report's charts. `charts.html` draws it as SVG."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
@@ -35,6 +35,14 @@ class Chart:
     @property
     def labelled(self) -> range:
         return range(0, len(self.labels), math.ceil(len(self.labels) / (8 if len(self.labels[0]) < 6 else 6)))
+
+
+def by_hour(points: Iterable[tuple[str, int, float]]) -> Chart | None:
+    """A line for each name, from its hours and values."""
+    series: dict[str, dict[int, float]] = {}
+    for name, hour, value in points:
+        series.setdefault(name, {})[hour] = value
+    return Chart([f"{hour:02}:00" for hour in range(24)], series, is_stacked=False) if series else None
 
 
 def by_day(series: Mapping[str, Mapping[date, float]]) -> Chart:

@@ -1,21 +1,21 @@
 """The report's section for each task that learns. It is drawn from the evaluation tables alone."""
 
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import duckdb
 
-from arterial.report.charts import Chart
-from arterial.report.queries import table_names
+from arterial.report.charts import Chart, by_hour
+from arterial.report.queries import Row, rows_of, table_names
 
-Row = dict[str, Any]
 _PLACES = 6
-_WORTH_HAVING = 0.02
+_WORTH_HAVING, _WORTH_A_SOURCE = 0.02, 0.002
 _COVERED = (0.75, 0.85)
 _NAMES = {
     "profile": "weekly profile",
     "lightgbm": "boosted trees",
     "mlp": "perceptron",
+    "fused": "fused network",
     "low_rank": "low-rank completion",
     "two_networks": "two networks and a regression",
 }
@@ -44,21 +44,23 @@ def model_sections(db: duckdb.DuckDBPyConnection) -> list[Row]:
     """`db` has the temporary table `shown_links`."""
     if "models" not in table_names(db):
         return []
-    return [_section(db, task) for task in SUBJECTS if _rows(db, "FROM models WHERE task = $task", task=task)]
+    return [_section(db, task) for task in SUBJECTS if rows_of(db, "FROM models WHERE task = $task", task=task)]
 
 
 def _section(db: duckdb.DuckDBPyConnection, task: str) -> Row:
-    cards = _rows(db, "FROM models WHERE task = $task ORDER BY version DESC", task=task)
+    cards = rows_of(db, "FROM models WHERE task = $task ORDER BY version DESC", task=task)
     section = {"task": task, "subject": SUBJECTS[task], "card": cards[0], "board": [], "cards": cards[:5]}
     # A test period too short to judge by gives way to the validation period.
     judged = "FROM evaluations WHERE task = $task AND scenario = 'all' AND metric = 'gain_low'"
-    splits = _rows(db, f"{judged} ORDER BY value IS NULL, split", task=task)
+    splits = rows_of(db, f"{judged} ORDER BY value IS NULL, split", task=task)
     if not splits:
         return section
     scored = "WITH scored AS (FROM evaluations WHERE task = $task AND split = $split) "
     named = {"task": task, "split": splits[0]["split"]}
-    rows = _rows(db, f"{scored} FROM ({_BOARD}) ORDER BY mae, model", **named)
-    order = _rows(db, f"{scored} SELECT scenario, row_count FROM scored WHERE is_champion AND metric = 'mae'", **named)
+    rows = rows_of(db, f"{scored} FROM ({_BOARD}) ORDER BY mae, model", **named)
+    order = rows_of(
+        db, f"{scored} SELECT scenario, row_count FROM scored WHERE is_champion AND metric = 'mae'", **named
+    )
     in_use = next(card for card in cards if card["status"] == "champion")
     names = {"previous_champion": f"{_name(in_use['model'])} of {in_use['model_id']}"} if in_use != cards[0] else {}
     board: list[Row] = [
@@ -71,10 +73,10 @@ def _section(db: duckdb.DuckDBPyConnection, task: str) -> Row:
         best = next(row for row in own if row["is_baseline"])
         scenarios.append(found | next(row for row in own if row["is_champion"]) | {"rival": best})
     lines = {row["name"].capitalize(): row["model"] for row in (champion, rival)}
-    hours = _rows(db, "FROM evaluation_errors WHERE task = $task AND breakdown = 'hour'", task=task)
-    by_hour = {
-        name: {int(r["key"]): r[key] for r in hours} for name, key in zip(lines, ("mae", "baseline_mae"), strict=False)
-    }
+    hours = rows_of(db, "FROM evaluation_errors WHERE task = $task AND breakdown = 'hour'", task=task)
+    errors = zip(lines, ("mae", "baseline_mae"), strict=False)
+    chart = by_hour((name, int(row["key"]), row[key]) for name, key in errors for row in hours)
+    worth = rows_of(db, "FROM source_worth WHERE task = $task ORDER BY gain DESC, source", task=task)
     return section | {
         "split": named["split"],
         "board": board,
@@ -85,10 +87,9 @@ def _section(db: duckdb.DuckDBPyConnection, task: str) -> Row:
         ),
         "is_worth_having": not champion["is_baseline"] and (champion["gain_low"] or 0) > 0,
         "scenarios": scenarios,
-        "hours": hours
-        and named["split"] == "test"
-        and Chart([f"{hour:02}:00" for hour in range(24)], by_hour, is_stacked=False),
-        "places": _rows(
+        "hours": named["split"] == "test" and chart,
+        "worth": [row | {"name": _name(row["model"]), "finding": _finding(row)} for row in worth if task == "forecast"],
+        "places": rows_of(
             db,
             f"""SELECT * FROM evaluation_errors JOIN links ON link_id = key SEMI JOIN shown_links USING (link_id)
             WHERE task = $task AND breakdown = 'place' AND row_count >= 10 ORDER BY mae DESC LIMIT {_PLACES}""",
@@ -118,8 +119,18 @@ def _verdict(champion: Row, rival: Row, unit: str, *, has_tried: bool) -> str:
     return f"The model {worth}. It is off by {errors}: {gain}. {intervals}"
 
 
+def _finding(worth: Row) -> str:
+    if not worth["present_share"]:
+        return "No data"
+    if worth["gain_low"] is None:
+        return "Too few days"
+    if worth["gain_low"] <= 0 or worth["gain"] < _WORTH_A_SOURCE:
+        return "Harms" if worth["gain_high"] < -_WORTH_A_SOURCE else "No gain shown"
+    return "Helps"
+
+
 def _example_days(db: duckdb.DuckDBPyConnection, task: str) -> list[tuple[str, Chart]]:
-    rows = _rows(
+    rows = rows_of(
         db,
         """SELECT caption, coalesce(name, 'link ' || key) AS place, strftime(slot, '%H:%M') AS clock,
             strftime(slot, '%a %-d %b') AS day, observed, estimate, low, high
@@ -142,7 +153,3 @@ def _example_days(db: duckdb.DuckDBPyConnection, task: str) -> list[tuple[str, C
 
 def _name(model: str) -> str:
     return _NAMES.get(model, model.replace("_", " "))
-
-
-def _rows(db: duckdb.DuckDBPyConnection, query: str, **named: object) -> list[Row]:
-    return list(db.sql(query, params=named).to_arrow_table().to_pylist())

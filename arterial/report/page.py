@@ -12,6 +12,7 @@ from arterial.lake.catalogue import open_warehouse
 from arterial.lake.store import replacing
 from arterial.network.read import is_osm
 from arterial.report import REPORT, charts
+from arterial.report.encoders import encoder_boards, link_types
 from arterial.report.map_data import map_data
 from arterial.report.models import model_sections
 from arterial.report.queries import DAYS_SHOWN, MIN_VEHICLES, Figures, gather_figures
@@ -23,10 +24,11 @@ def write_report(city: City, warehouse: Path) -> None:
         figures = gather_figures(db)
         drawn = map_data(db)
         figures |= {"parts": source_parts(db), "sites": site_counts(db), "models": model_sections(db)}
+        figures |= {"boards": encoder_boards(db), "link_types": link_types(db)}
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    pages.filters.update(number=_number, percent=_percent, short=_short, day=_day, figure=_figure)
+    pages.filters.update(number=_number, percent=_percent, change=_change, short=_short, day=_day, figure=_figure)
     facts = {"MIN_VEHICLES": MIN_VEHICLES, "DAYS_SHOWN": DAYS_SHOWN, "WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT}
     pages.globals.update(facts)
     html = pages.get_template("report.html").render(
@@ -45,9 +47,9 @@ def _charts(figures: Figures) -> dict[str, Any]:
     made: dict[str, Any] = {"sources": {}}
     for name, value in (("hours", "kmh"), ("index_hours", "index")):
         if figures[name]:
-            by_type = groupby(figures[name], lambda row: "Weekends" if row["is_weekend"] else "Weekdays")
-            series = {kind: {row["hour"]: row[value] for row in rows} for kind, rows in by_type}
-            made[name] = charts.Chart([f"{hour:02}:00" for hour in range(24)], series, is_stacked=False)
+            made[name] = charts.by_hour(
+                ("Weekends" if row["is_weekend"] else "Weekdays", row["hour"], row[value]) for row in figures[name]
+            )
     if figures["index_days"]:
         made["index_days"] = charts.by_day({"Index": {row["day"]: row["index"] for row in figures["index_days"]}})
     if figures["covered_days"]:
@@ -77,6 +79,10 @@ def _percent(share: float | None) -> str:
     if share is None:
         return "\N{EN DASH}"
     return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 - 1e-9 else f"{share:.1%}"
+
+
+def _change(share: float | None) -> str:
+    return "\N{EN DASH}" if share is None else f"{share:z.1%}"
 
 
 def _short(value: float) -> str:

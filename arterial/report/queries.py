@@ -162,7 +162,12 @@ _QUERIES = {
     },
 }
 
+Row = dict[str, Any]
 Figures = dict[str, list[dict[str, Any]]]
+
+
+def rows_of(db: duckdb.DuckDBPyConnection, query: str, **named: object) -> list[Row]:
+    return list(db.sql(query, params=named).to_arrow_table().to_pylist())
 
 
 def table_names(db: duckdb.DuckDBPyConnection) -> set[str]:

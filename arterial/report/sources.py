@@ -1,11 +1,10 @@
 """The report's part for each source beyond GPS: a sentence, a chart over the day, and a table. None shows a person."""
 
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import duckdb
 
-from arterial.report.charts import Chart
+from arterial.report.charts import by_hour
 from arterial.report.queries import table_names
 
 _DAY_TYPE = "if(isodow(day) >= 6, 'Weekends', 'Weekdays')"
@@ -299,6 +298,18 @@ PARTS = (
         FROM camera_frames GROUP BY 1 ORDER BY 4, 1""",
     ),
     Part(
+        "Seen by the cameras",
+        "frame_counts",
+        "A pretrained detector ({}) looked at {:,} frames. It misses vehicles that are far away or hidden.",
+        "SELECT mode(model), count(*) FROM frame_counts HAVING count(*) > 0",
+        "The busiest, on average in a frame",
+        """SELECT camera_id AS "Camera", avg(vehicle_count) AS "Vehicles", avg(bus_count) AS "Buses",
+            avg(bicycle_count) AS "Bicycles", avg(person_count) AS "People"
+        FROM frame_counts GROUP BY 1 ORDER BY 2 DESC, 1""",
+        "Vehicles in a frame",
+        _by_hour("avg(vehicle_count)", "frame_counts", "time"),
+    ),
+    Part(
         "News and posts",
         "texts",
         "{:,} texts, {:.1%} of them placed on links.",
@@ -306,6 +317,18 @@ PARTS = (
         "By language and place",
         """SELECT if(language = 'zh', 'Chinese', 'English or other') AS "Language", coalesce(placed_by,
             'not placed') AS "Placed by", count(*) AS "Texts" FROM texts GROUP BY ALL ORDER BY 3 DESC, 1, 2""",
+    ),
+    Part(
+        "Incidents",
+        "text_readings",
+        "{:,} texts report an incident, and {:.1%} of those are placed on links.",
+        "SELECT count(*), avg((len(link_ids) > 0)::INT) FROM text_readings WHERE kind IS NOT NULL HAVING count(*) > 0",
+        "By kind",
+        """SELECT kind AS "Kind", count(*) AS "Texts", avg(is_over::INT) AS "Say it is over %",
+            avg(sentiment) AS "Sentiment, -1 to 1"
+        FROM text_readings WHERE kind IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1""",
+        "Reports an hour",
+        _daily_mean("count(kind)", "text_readings", "time"),
     ),
     Part(
         "App trips",
@@ -330,11 +353,7 @@ def source_parts(db: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
             has_rows = "crash_links" in tables or "crash_links" not in part.rows
             rows = db.sql(part.rows).limit(_ROWS).to_arrow_table().to_pylist() if has_rows else []
             hours = sorted(row for row in db.execute(part.hours).fetchall() if row[2] is not None) if part.hours else []
-            series = {
-                name: {hour: max(float(value), 0) for _, hour, value in own}
-                for name, own in groupby(hours, lambda row: row[0])
-            }
-            chart = Chart([f"{hour:02}:00" for hour in range(24)], series, is_stacked=False) if series else None
+            chart = by_hour((name, hour, max(float(value), 0)) for name, hour, value in hours)
             parts.append(part._asdict() | {"lead": part.lead.format(*facts), "rows": rows, "hours": chart})
     return parts
 

@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO, TYPE_CHECKING
 
@@ -24,6 +25,8 @@ from arterial.tables.columns import TIME
 from arterial.tables.declaration import Column, label, measure
 
 if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
+
     from arterial.network.model import Network
 
 IMAGES = (".jpg", ".jpeg", ".png", ".webp")
@@ -54,16 +57,24 @@ def name_facts(name: str) -> tuple[str, str]:
     return camera or next((part.partition(".zip")[0] for part in reversed(folders)), "camera"), time
 
 
+@contextmanager
+def opened_frame(stream: IO[bytes]) -> Iterator["Picture"]:
+    from PIL import Image
+
+    with (
+        warnings.catch_warnings(action="ignore"),
+        Image.open(io.BytesIO(whole(stream, MAX_BYTES)), formats=("JPEG", "PNG", "WEBP")) as image,
+    ):
+        yield image
+
+
 def _measure_frame(stream: IO[bytes], name: str) -> Iterator[pa.Table]:
     from PIL import Image
 
     camera, time = name_facts(name)
     row: dict[str, object] = dict.fromkeys(("width_px", "height_px", "brightness", "sharpness", "picture"), "")
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            Image.open(io.BytesIO(whole(stream, MAX_BYTES)), formats=("JPEG", "PNG", "WEBP")) as image,
-        ):
+        with opened_frame(stream) as image:
             (width, height), taken = image.size, str(image.getexif().get_ifd(_EXIF_BLOCK).get(_TAKEN_AT, ""))
             time = time or taken.replace(":", "-", 2)
             if width * height <= MAX_PIXELS and min(width, height) >= 32:

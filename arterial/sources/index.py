@@ -135,9 +135,8 @@ def require_matches(city: City, source: Source) -> None:
 
 def whole_files(city: City) -> list[Path]:
     """The files that keep no history: maps, timetables, rasters, rules and sites."""
-    named = [
-        Files(path=e.path) for name, e in city.source_entries() if name in ("road_rules", "land_use", "rasters", "gtfs")
-    ]
+    kinds = "road_rules", "land_use", "rasters", "gtfs", "text_labels"
+    named = [Files(path=entry.path) for name, entry in city.source_entries() if name in kinds]
     named += [other for _, entry in city.source_entries() if isinstance(entry, Files) for other in entry.companions()]
     found = [part for options in named for file in find_files(city, options) for part in with_sidecars(file.path)]
     return [*layer_files(city, city.roads), *layer_files(city, city.districts), *found]

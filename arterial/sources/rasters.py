@@ -223,12 +223,14 @@ def judge_scenes(reader: WholeReader, roads: Network | None) -> Made:
     yield Check(passed=True, message=f"Rasters: {len(kept):,} of {len(rows):,} scenes are used.")
 
 
-def link_terrain(raster_scenes: Stored, roads: Network, city: City) -> pa.Table:
+def used_scenes(raster_scenes: Stored, city: City, stack: ExitStack) -> list[Scene]:
     names = raster_scenes.read()["file"].to_pylist()
+    return [stack.enter_context(_opened(file, options)) for file, options in raster_files(city) if file.name in names]
+
+
+def link_terrain(raster_scenes: Stored, roads: Network, city: City) -> pa.Table:
     with ExitStack() as stack:
-        scenes = [
-            stack.enter_context(_opened(file, options)) for file, options in raster_files(city) if file.name in names
-        ]
+        scenes = used_scenes(raster_scenes, city, stack)
         terrain = sorted((scene for scene in scenes if scene.kind == "elevation"), key=lambda scene: scene.pixel_m)
 
         def height(x: Array, y: Array) -> Array:

@@ -7,7 +7,7 @@ import shapely
 from pyproj import Geod
 from scipy.spatial import KDTree
 
-from arterial.arrays import METRES_PER_DEGREE, Array
+from arterial.arrays import Array, in_metres
 from arterial.city.entries import Files
 from arterial.city.options import column_key
 from arterial.city.settings import City
@@ -80,7 +80,7 @@ def _nearest(ids: Array, places: Array) -> pd.DataFrame:
     count = min(NEAREST + 1, len(ids))
     if count < 2:
         return pd.DataFrame({"link_id": [], "neighbour_id": [], "weight": []})
-    metres = places * METRES_PER_DEGREE * [np.cos(np.radians(places[:, 1].mean())), 1]
+    metres = in_metres(places)
     distance, other = KDTree(metres).query(metres, count)
     return pd.DataFrame(
         {"link_id": ids.repeat(count), "neighbour_id": ids[other.ravel()], "weight": _closeness(distance.ravel())}

@@ -18,7 +18,7 @@ REPEAT_HOURS = 6  # after which the same words may be news again
 _ROAD_M, _ELSEWHERE_DEG = 100, 0.002
 
 
-def _plain(cells: Cells, options: Files) -> Cells:
+def plain_cells(cells: Cells, options: Files) -> Cells:
     """As it is read, so that not even the raw rows hold a name, a phone number or a plate."""
     given = cells["text"].cast(pa.string()).fill_null("").to_pylist()
     is_long = np.array([len(text) > MAX_CHARS for text in given])
@@ -47,7 +47,7 @@ TEXTS = Source(
     stamps=("wording",),
     clean_name="texts",
     period="month",
-    refine=_plain,
+    refine=plain_cells,
 )
 
 

@@ -3,7 +3,6 @@
 from difflib import get_close_matches
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import shapely
 
@@ -14,14 +13,13 @@ from arterial.errors import SettingsError
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored
 from arterial.matching.stored import stored_matcher
+from arterial.matching.via import route_through
 from arterial.network.districts import read_districts
 from arterial.network.model import Network
 from arterial.network.stored import stored_network
 from arterial.tables.congestion import AREA_LINKS, AREAS, CONGESTION_GRADES
 from arterial.tables.declaration import with_columns
 from arterial.tables.roads import BANNED_TURNS
-
-_SECONDS_BETWEEN_POINTS = 3600  # long enough for the matcher to believe any route
 
 
 def find_areas(city: City, links: Stored, banned_turns: Stored | None) -> Made:
@@ -68,14 +66,6 @@ def _listed(corridor: Corridor, network: Network) -> Array:
 
 
 def _routed(city: City, corridor: Corridor, links: Stored, banned_turns: Stored) -> Array:
-    """The route that a vehicle seen at each point in turn would most likely have taken."""
-    matcher, (lon, lat) = stored_matcher(city, links, banned_turns), np.transpose(corridor.via)
-    time = pd.to_datetime(np.arange(len(lon)) * _SECONDS_BETWEEN_POINTS, unit="s")
-    traversals, _, fixes = matcher.explain(pd.DataFrame({"trip_id": "corridor", "time": time, "lon": lon, "lat": lat}))
-    if (fixes["reason"] != "matched").any() or traversals["part"].any():
-        point = int((fixes["reason"] != "matched").argmax()) + 1
-        raise SettingsError(
-            f"Corridor {corridor.name!r}: no direct route passes through all of `via`; see point {point} and on. Give "
-            "[lon, lat] pairs on the road, in the direction of travel."
-        )
+    matcher = stored_matcher(city, links, banned_turns)
+    traversals = route_through(matcher, corridor.via, f"Corridor {corridor.name!r}")
     return np.flatnonzero(matcher.network.links["link_id"].isin(traversals["link_id"]))

@@ -16,6 +16,7 @@ _ARROW_TYPES = {
     "BIGINT": pa.int64(),
     "DOUBLE": pa.float64(),
     "DOUBLE[]": pa.list_(pa.float64()),
+    "FLOAT[]": pa.list_(pa.float32()),
     "INTEGER[]": pa.list_(pa.int32()),
     "DATE": pa.date32(),
     "TIMESTAMP": pa.timestamp("us"),

@@ -39,7 +39,8 @@ LINK_PROFILES = Table(
         Column(
             "method",
             "VARCHAR",
-            "`own` with five observations or more in that hour; `link` with any on the link; or else `borrowed`.",
+            "`own` with five observations or more in that hour; `link` with any on the link; `inferred` if the link is "
+            "in `inferred_speeds`; or else `borrowed` from the nearest links of its class.",
         ),
         Column("observed_count", "INTEGER", "Its observations in that hour of that type of day."),
     ),

@@ -4,7 +4,7 @@ from arterial.tables.columns import SLOT
 from arterial.tables.declaration import Column, Table, label
 
 MODEL_ID = Column("model_id", "VARCHAR", "The model, as in `models`.")
-_TASK = Column("task", "VARCHAR", "`repair` or `forecast`.")
+_TASK = Column("task", "VARCHAR", "What is learned, such as `repair`, `forecast` or `travel_time`.")
 
 
 def _optional(name: str, kind: str, description: str) -> Column:
@@ -96,4 +96,26 @@ EVALUATION_EXAMPLES = Table(
     key=("task", "caption", "key", "slot"),
 )
 
-OF_EVERY_TASK = (MODELS, EVALUATIONS, EVALUATION_ERRORS, EVALUATION_EXAMPLES)
+SOURCE_WORTH = Table(
+    "source_worth",
+    "A model's test error with each source and without it.",
+    (
+        _TASK,
+        Column("model", "VARCHAR", "The first fused candidate, or else the champion."),
+        Column(
+            "source",
+            "VARCHAR",
+            "`road_embedding`, `weather`, `air_quality`, `incidents`, `land_use`, `imagery` or `cameras`.",
+        ),
+        Column("present_share", "DOUBLE", "The share of the rows for which it has any value."),
+        _optional("mae_with", "DOUBLE", "The mean absolute error with every source."),
+        _optional("mae_without", "DOUBLE", "With this one withheld or shuffled, whichever does better."),
+        _optional("gain", "DOUBLE", "The share by which the source lowers the error."),
+        _optional("gain_low", "DOUBLE", "The bottom of its 95% interval."),
+        _optional("gain_high", "DOUBLE", "The top."),
+        Column("row_count", "BIGINT", "The values scored."),
+    ),
+    key=("task", "source"),
+)
+
+OF_EVERY_TASK = (MODELS, EVALUATIONS, EVALUATION_ERRORS, EVALUATION_EXAMPLES, SOURCE_WORTH)

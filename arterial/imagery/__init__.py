@@ -1,0 +1,1 @@
+"""Camera frames and raster tiles, as pretrained models see them."""

@@ -1,0 +1,1 @@
+"""Incidents, as news and posts report them."""
