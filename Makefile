@@ -2,7 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LINKS := $(addprefix --find-links ,$(PIP_FIND_LINKS))
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode $(LINKS)
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python $(LINKS)
+# Without stored bytecode, every process would compile Dagster and torch anew.
+unexport PYTHONDONTWRITEBYTECODE
 export ARTERIAL_DATA ?= $(abspath ../shared/data)
 
 .PHONY: demo test lint pytest benchmark install lock docs
@@ -10,7 +12,7 @@ export ARTERIAL_DATA ?= $(abspath ../shared/data)
 demo: install
 	$(BIN)/arterial demo
 
-# Side by side, because the first tests mostly wait for Dagster's daemon.
+# Side by side, because each starts with a minute's work on one core.
 test: install
 	$(MAKE) --no-print-directory -j2 lint pytest
 
@@ -21,6 +23,7 @@ lint: install
 	$(BIN)/lint-imports --no-logo
 
 pytest: install
+	$(BIN)/python -m tests.warm_up
 	$(BIN)/pytest -n 3
 
 benchmark: install

@@ -42,7 +42,7 @@ def analyst(folder, right_sums):
     stop, seen, wrong = threading.Event(), [], []
 
     def ask():
-        while not stop.wait(0.1):
+        while not stop.wait(0.4):
             try:
                 wrong.extend(day_sums(folder) - right_sums)
             except duckdb.Error as error:

@@ -106,6 +106,8 @@ def test_sql_prints_local_times_and_csv_that_a_spreadsheet_cannot_run(town, cli)
 
 
 def test_the_asset_graph(town):
+    history = ["link_traversals", "links", "observed_speeds", "trips"]
+    uses = ["suggested_road_classes", "inferred_speeds", "travel_time_model", "route_search_scores"]
     graph = asset_definitions(town.city).resolve_asset_graph()
     assert {
         node.key.path[0]: (node.group_name, sorted(key.path[0] for key in node.parent_keys))
@@ -128,19 +130,28 @@ def test_the_asset_graph(town):
         "link_attributes": ("features", ["links", "monitored_links"]),
         "link_features": ("features", ["link_attributes", "monitored_links", "observed_speeds"]),
         "repair_model": ("models", ["link_attributes", "monitored_links", "observed_speeds"]),
-        "forecast_model": ("models", ["link_attributes", "monitored_links", "observed_speeds"]),
+        "forecast_model": ("models", ["link_attributes", "monitored_links", "observed_speeds", "road_encoder"]),
         "link_speeds": ("models", ["monitored_links", "observed_speeds", "repair_model"]),
         "speed_forecasts": ("models", ["forecast_model", "monitored_links", "observed_speeds"]),
-        "link_profiles": ("models", ["calendar_days", "link_speeds", "links", "observed_speeds"]),
+        "link_profiles": ("models", ["calendar_days", "inferred_speeds", "link_speeds", "links", "observed_speeds"]),
+        "link_types": ("models", ["link_profiles"]),
+        **dict.fromkeys(["road_encoder", "link_embeddings"], ("encoders", history)),
+        "node2vec_embeddings": ("encoders", ["links", "road_encoder"]),
+        "route_embeddings": ("encoders", ["link_traversals", "links", "road_encoder", "trips"]),
+        **dict.fromkeys(uses, ("encoders", sorted([*history, "node2vec_embeddings", "road_encoder"]))),
         "report": (
             "reports",
             [
                 "free_flow_speeds",
                 "link_features",
-                "link_profiles",
+                "link_types",
                 "rides",
                 "road_rules",
+                "route_embeddings",
+                "route_search_scores",
                 "speed_forecasts",
+                "suggested_road_classes",
+                "travel_time_model",
                 "turning_counts",
             ],
         ),

@@ -67,7 +67,7 @@ def test_replaced_files_stay_for_the_grace_period_and_then_go(town, monkeypatch)
         assert notebook.execute("SELECT count(DISTINCT trip_id) FROM trips").fetchone() == (7,)
     tidied(town, 25, monkeypatch)
     assert [
-        len([*town.folder.glob(f".arterial/{name}/*")]) for name in ("data/trips", "data/raw_gps", "catalogues")
+        len([*town.folder.glob(f".arterial/{name}*")]) for name in ("data/trips/", "data/raw_gps/", "catalogues/[0-9]")
     ] == [1, 1, 1]
     assert town.tables() == before
 

@@ -184,7 +184,7 @@ def test_with_too_little_data_a_baseline_says_so(town):
 
 def test_a_sparse_city_has_profiles_only(town):
     town.put("a.csv", pd.concat([drive(kmh=36), drive(((50, 1000), (950, 1000)), kmh=18, vehicle="B")])).built()
-    assert town.sql("SELECT DISTINCT status FROM models") == [("skipped",)]
+    assert town.sql("SELECT DISTINCT status FROM models WHERE task IN ('repair', 'forecast')") == [("skipped",)]
     assert town.one("SELECT count(*) FROM link_profiles WHERE low_kmh < speed_kmh AND speed_kmh < high_kmh") == 120 * 48
     found = town.sql(
         """SELECT method, speed_kmh FROM link_profiles WHERE day_type = 'workday' AND hour = 8

@@ -13,12 +13,12 @@ from arterial.demo.scene import Scene
 
 USERS = [f"simuser{number:03}" for number in range(60)]
 _CRASH_POSTS = ("Crash on {}, one ln blocked https://example.org/t/1", "{}发生追尾事故,车辆行驶缓慢")
-_OTHER_POSTS = (
-    "No delays on {} for once, thanks @simuser001",
-    "Roadworks on {} until Friday",
-    "{}路面结冰,请小心驾驶",
-    "Lovely coffee near {} this morning",
-)
+_OTHER_POSTS = {
+    "No delays on {} for once, thanks @simuser001": "none",
+    "Roadworks on {} until Friday": "roadworks",
+    "{}路面结冰,请小心驾驶": "weather",
+    "Lovely coffee near {} this morning": "none",
+}
 _PIXELS = 96
 
 
@@ -31,6 +31,10 @@ def write_records(scene: Scene) -> None:
 
     streets = names.iloc[scene.busy_links].dropna().unique()
     write_posts(scene)
+    # In English only, so that the Chinese posts are left to the lexicon.
+    labels = {form: label for form, label in {_CRASH_POSTS[0]: "crash", **_OTHER_POSTS}.items() if form.isascii()}
+    labelled = [(form.format(street), label) for form, label in labels.items() for street in streets[:40]]
+    scene.save("labelled-posts.csv", pd.DataFrame(labelled, columns=["text", "label"]))
 
     _app_trips(scene)
 
@@ -77,7 +81,7 @@ def write_posts(scene: Scene) -> None:
     posts = pd.concat(
         [
             crashes.assign(form=random.choice(_CRASH_POSTS, len(crashes))),
-            others.assign(form=random.choice(_OTHER_POSTS, len(others))),
+            others.assign(form=random.choice([*_OTHER_POSTS], len(others))),
         ]
     ).sort_values("time_s", kind="stable")
     texts = [form.format(street) for form, street in zip(posts["form"], posts["street"], strict=True)]

@@ -4,6 +4,7 @@ A DuckDB file admits one writer and no reader beside it, so Arterial never chang
 folder of its own and the link is swapped; an open connection goes on seeing the old one, whole.
 """
 
+import shutil
 import tempfile
 import time
 from collections import defaultdict
@@ -19,7 +20,7 @@ from pydantic import BaseModel, ValidationError
 from arterial.city.settings import City
 from arterial.errors import LakeError
 from arterial.lake.analysts import attached, copy_with_log, edited_tables, own_objects, stamp
-from arterial.lake.ddl import create_all, drop_all, macros
+from arterial.lake.ddl import create_all, drop_all, is_copied, macros, replace_views
 from arterial.lake.lineage import Lineage
 from arterial.lake.sql import literal, scan
 from arterial.lake.store import DataFile, Lake, digest, flush, replacing
@@ -47,6 +48,9 @@ class Manifest(BaseModel):
     kinds: dict[str, str]  # of what Arterial created, by name
     stamp: tuple[int, int]  # until it differs, the catalogue holds nothing that a newer one lacks
     has_analysts_work: bool = False
+    # Digests: of everything but which files the views read, and of each one's query.
+    outline: str = ""
+    views: dict[str, str] = {}
 
 
 def describe(city: City, lake: Lake, lineage: Lineage) -> Contents:
@@ -86,17 +90,31 @@ def publish(city: City, lake: Lake, lineage: Lineage) -> Path:
         path = _new_place(lake)
         old, old_stamp = read_manifest(current.parent), stamp(current) if current.exists() else None
         is_carried = bool(old and old_stamp and _carry_over(current, old, path))
-        tables = [*lineage.published.values(), HELD_BACK]
-        with duckdb.connect() as db, attached(db, path):
-            kinds = create_all(
-                db, city.timezone, {table: _rows(table, lake, contents, path.parent) for table in tables}
-            )
+        queries = {
+            table: _rows(table, lake, contents, path.parent) for table in (*lineage.published.values(), HELD_BACK)
+        }
+        views = {table.name: digest(query) for table, query in queries.items()}
+        outline = digest(
+            [(table, is_copied(table) and query) for table, query in queries.items()], macros(city.timezone)
+        )
+        with duckdb.connect() as db:
+            if old and old.outline == outline and _copy_untouched(current, old, path):
+                with attached(db, path):
+                    replace_views(
+                        db, {one: query for one, query in queries.items() if views[one.name] != old.views[one.name]}
+                    )
+                kinds = old.kinds
+            else:
+                with attached(db, path):
+                    kinds = create_all(db, city.timezone, queries)
         flush(path)
         manifest = Manifest(
             version=contents.version,
             lake=lake.root,
             files=[file.path for file in files],
             kinds=kinds,
+            outline=outline,
+            views=views,
             stamp=stamp(path),
             has_analysts_work=is_carried,
         )
@@ -160,6 +178,19 @@ def _adopt(file: Path, lake: Lake) -> Path:
     return path
 
 
+def _copy_untouched(current: Path, manifest: Manifest, path: Path) -> bool:
+    """Replacing a few views in a copy is several times quicker than making them all.
+
+    A view holds no rows to leave behind.
+    """
+    if manifest.has_analysts_work or path.exists() or not current.exists():
+        return False
+    shutil.copyfile(current, path)
+    if stamp(current) != manifest.stamp:
+        path.unlink()
+    return path.exists()
+
+
 def _carry_over(current: Path, manifest: Manifest, path: Path) -> bool:
     """If analysts have created anything, start the new catalogue as a copy that holds just that.
 
@@ -181,11 +212,17 @@ def _carry_over(current: Path, manifest: Manifest, path: Path) -> bool:
 
 
 def _rows(table: Table, lake: Lake, contents: Contents, folder: Path) -> str:
-    """A table with no stored files gets one beside the catalogue, so that its columns have their types."""
+    """A table with no stored files gets an empty one, so that its columns have their types."""
     if table.query:
         return table.query
     paths = [lake.root / file.path for file in contents.files.get(table.name, ())]
-    if not paths:
+    if table is HELD_BACK:
         paths = [folder / f"{table.name}.parquet"]
-        pq.write_table(pa.Table.from_pylist(contents.held_back if table is HELD_BACK else [], table.schema), paths[0])
+        pq.write_table(pa.Table.from_pylist(contents.held_back, table.schema), paths[0])
+    elif not paths:
+        paths = [folder.parent / "empty" / f"{digest(table.columns)}.parquet"]
+        if not paths[0].exists():
+            paths[0].parent.mkdir(exist_ok=True)
+            with replacing(paths[0]) as draft:
+                pq.write_table(table.schema.empty_table(), draft)
     return f"SELECT {'DISTINCT' * table.repeats_daily} * FROM {scan(paths)}"
