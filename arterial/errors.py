@@ -13,6 +13,10 @@ class InputError(ArterialError):
     """A file or a frame cannot be read as what it is said to be."""
 
 
+class UnavailableError(InputError):
+    """Something from elsewhere cannot be had just now, so the next run tries again."""
+
+
 class ContractError(ArterialError):
     """A day's data breaks its contract, and is not published.
 

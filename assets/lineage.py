@@ -1,6 +1,9 @@
 """A city's assets: whatever can follow from the sources that it names."""
 
+from importlib.util import find_spec
+
 from arterial.city.settings import City
+from arterial.errors import SettingsError
 from arterial.lake.lineage import Lineage
 from arterial.lake.steps import Step
 from arterial.sources import (
@@ -134,13 +137,14 @@ def city_lineage(city: City) -> Lineage:
     for source in (*SOURCES, *UNTIMED):
         source.check_settings(city)
     has = {name for name, _ in city.source_entries()} | {"roads" if city.roads else "no_roads"}
-    chosen = {
-        "detector": city.pretrained("images", "detector"),
-        "image_encoder": city.pretrained("images", "encoder"),
-        "text_encoder": city.pretrained("text", "encoder"),
+    images = city.models.images
+    if (images.detector or images.encoder or city.models.text.encoder) and not find_spec("transformers"):
+        raise SettingsError('Pretrained models need an extra. In the checkout, run `pip install ".[pretrained]"`.')
+    switches = {
+        "test_from": city.evaluation.test_from,
+        "autoencoder": city.models.embeddings.autoencoder,
+        "detector": images.detector,
+        "image_encoder": images.encoder,
     }
-    for pretrained in filter(None, chosen.values()):
-        pretrained.require_extra()
-    switches = {"test_from": city.evaluation.test_from, "autoencoder": city.models.embeddings.autoencoder, **chosen}
     has |= {name for name, value in switches.items() if value}
     return Lineage(step for step, needs in ASSETS.items() if any({*one.split()} <= has for one in needs.split("|")))

@@ -11,6 +11,7 @@ from arterial.lake.steps import Compute, Made, Step
 from arterial.lake.store import Lake, Stored
 from arterial.quality.validator import Validator
 from arterial.sources.index import whole_state
+from arterial.sources.pretrained import model_state, named_model
 from arterial.sources.text_labels import LabelCleaner
 from arterial.sources.untimed import WholeReader
 from arterial.tables import observations as tables
@@ -27,7 +28,12 @@ def text_labels(city: City, lake: Lake, sql: Sql, validator: Validator) -> Made:
     yield LabelCleaner.table, (yield from WholeReader(city, lake, sql, validator).read(LabelCleaner(city)))
 
 
-@_encoders(tables.TEXT_MODEL, also=[MODELS, EVALUATIONS], remembers=True, settings=lambda city: city.models.text)
+@_encoders(
+    tables.TEXT_MODEL,
+    also=[MODELS, EVALUATIONS],
+    remembers=True,
+    files=lambda city, _: model_state(city, "text", "encoder"),
+)
 def text_model(text_labels: Stored, previous: Stored | None, city: City, models: ModelStore) -> Made:
     from arterial.incidents.training import train_on_labels
 
@@ -41,21 +47,20 @@ def text_readings(texts: Stored, text_model: Stored | None, city: City, models: 
     return text_readings(texts, text_model, city, models)
 
 
-def _of_frames(table: Table, *settings: str) -> Callable[[Compute], Step]:
-    def chosen(city: City) -> object:
-        return city.models.images.model_dump(include={*settings})
+def _of_frames(table: Table, key: str, **options: object) -> Callable[[Compute], Step]:
+    return daily_asset(
+        table, layer="encoders", remembers=True, files=lambda city, _: model_state(city, "images", key), **options
+    )
 
-    return daily_asset(table, layer="encoders", remembers=True, settings=chosen)
 
-
-@_of_frames(tables.FRAME_COUNTS, "detector", "min_score")
+@_of_frames(tables.FRAME_COUNTS, "detector", settings=lambda city: city.models.images.min_score)
 def frame_counts(camera_frames: Stored, previous: Stored | None, city: City) -> Made:
     from arterial.imagery.detecting import detect
     from arterial.imagery.frames import frame_rows
 
-    detector, least = city.pretrained("images", "detector"), city.models.images.min_score
+    detector, least = named_model(city, "images", "detector"), city.models.images.min_score
     assert detector
-    model = f"{detector.name} at {least:g}"
+    model = f"{model_state(city, 'images', 'detector')} at {least:g}"
     return frame_rows(
         tables.FRAME_COUNTS, camera_frames, previous, model, city, lambda image: detect(image, detector, least).counts()
     )
@@ -66,13 +71,13 @@ def frame_embeddings(camera_frames: Stored, previous: Stored | None, city: City)
     from arterial.imagery.encoding import embed_images
     from arterial.imagery.frames import frame_rows
 
-    encoder = city.pretrained("images", "encoder")
+    encoder = named_model(city, "images", "encoder")
     assert encoder
     return frame_rows(
         tables.FRAME_EMBEDDINGS,
         camera_frames,
         previous,
-        encoder.name,
+        model_state(city, "images", "encoder"),
         city,
         lambda image: {"embedding": embed_images([image], encoder)[0]},
     )
@@ -80,13 +85,16 @@ def frame_embeddings(camera_frames: Stored, previous: Stored | None, city: City)
 
 @_encoders(
     tables.TILE_EMBEDDINGS,
-    settings=lambda city: (city.rasters, city.models.images.encoder),
-    files=lambda city, _: whole_state(city, [Files(path=entry.path) for entry in city.rasters]),
+    settings=lambda city: city.rasters,
+    files=lambda city, _: (
+        whole_state(city, [Files(path=entry.path) for entry in city.rasters]),
+        model_state(city, "images", "encoder"),
+    ),
 )
 def tile_embeddings(raster_scenes: Stored, links: Stored, banned_turns: Stored, city: City) -> Made:
     from arterial.imagery.tiles import tile_rows
     from arterial.network.stored import stored_network
 
-    encoder = city.pretrained("images", "encoder")
+    encoder = named_model(city, "images", "encoder")
     assert encoder
     return tile_rows(raster_scenes, stored_network(links, banned_turns), city, encoder)

@@ -41,7 +41,7 @@ def refresh(
             lake.request_training()
         for steps in phases:
             found = look(city, steps, first, last)
-            if stale := [state for state in found if state.status == "stale"]:
+            if stale := [state for state in found if state.is_due]:
                 from pipelines.runs import run_stale  # a city that is fresh does not wait for Dagster
 
                 run_stale(city, stale)

@@ -130,7 +130,7 @@ def test_the_asset_graph(town):
         "link_attributes": ("features", ["links", "monitored_links"]),
         "link_features": ("features", ["link_attributes", "monitored_links", "observed_speeds"]),
         "repair_model": ("models", ["link_attributes", "monitored_links", "observed_speeds"]),
-        "forecast_model": ("models", ["link_attributes", "monitored_links", "observed_speeds", "road_encoder"]),
+        "forecast_model": ("models", ["link_attributes", "link_embeddings", "monitored_links", "observed_speeds"]),
         "link_speeds": ("models", ["monitored_links", "observed_speeds", "repair_model"]),
         "speed_forecasts": ("models", ["forecast_model", "monitored_links", "observed_speeds"]),
         "link_profiles": ("models", ["calendar_days", "inferred_speeds", "link_speeds", "links", "observed_speeds"]),

@@ -36,7 +36,11 @@ def test_the_readmes_settings_are_valid():
 def test_the_manuals_models_are_valid():
     (settings,) = re.findall(r"```toml\n(.*?)```", text := (ROOT / "docs/models.md").read_text(), re.S)
     assert City.model_validate(tomllib.loads(f'name = "x"\ntimezone = "UTC"\nroads.path = "x"\n{settings}'))
-    assert [name for name in (*models.IN_TIME, *models.IN_SPACE, *models.PRESETS) if f"`{name}`" not in text] == []
+    assert [
+        name
+        for name in (*models.IN_TIME, *models.IN_SPACE, *models.PRESETS, *models.FUSIONS, *models.HEADS)
+        if f"`{name}`" not in text
+    ] == []
 
 
 def test_links_between_pages_lead_somewhere():

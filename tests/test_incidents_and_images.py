@@ -113,6 +113,7 @@ def test_a_text_encoder_loads_from_a_folder(town):
     (town.folder / "tiny").rename(town.folder / "pickled")
     (problem,) = town.using(f'{TEXTS}{LABELS}[models.text]\nencoder = "pickled"', roads=False).problems()
     assert "`models.text.encoder`: pickled cannot be loaded" in problem
+    assert ("text_model", None) in town.computed()  # as a hub may be back
 
 
 def picture(seed):

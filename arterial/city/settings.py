@@ -15,7 +15,6 @@ from arterial.city.entries import Files
 from arterial.city.models import Models
 from arterial.city.options import Roads, Section, Zone, parse_settings
 from arterial.errors import SettingsError
-from arterial.pretrained import Pretrained
 
 SETTINGS_FILE = "city.toml"
 CHINAS_TIME = {
@@ -136,14 +135,6 @@ class City(Section):
         named = [entry for _, entry in self.source_entries()]
         named += [other for entry in named if isinstance(entry, Files) for other in entry.companions()]
         return [self.locate(entry.path) for entry in (self.roads, self.districts, *named) if entry]
-
-    def pretrained(self, section: str, key: str) -> Pretrained | None:
-        """What a setting of `[models]` names: a folder if there is one, and otherwise a model on the hub."""
-        if not (name := getattr(getattr(self.models, section), key)):
-            return None
-        return Pretrained(
-            f"models.{section}.{key}", name, str(folder) if (folder := self.locate(name)).is_dir() else name
-        )
 
     def locate(self, path: str) -> Path:
         """A path from the settings, in full."""

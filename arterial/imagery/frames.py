@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
+from PIL import ImageOps
 from PIL.Image import Image
 
 from arterial.city.settings import City
@@ -51,5 +52,5 @@ def _pictures(city: City, names: Collection[str]) -> Iterator[tuple[str, Image]]
             for member, stream in members(file.path):
                 if (name := f"{file.name}/{member}" if member else file.name) in names:
                     with opened_frame(stream) as image:
-                        picture = image.convert("RGB")
+                        picture = ImageOps.exif_transpose(image).convert("RGB")
                     yield name, picture

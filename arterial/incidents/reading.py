@@ -8,6 +8,7 @@ from arterial.city.settings import City
 from arterial.lake.models import ModelStore
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored
+from arterial.sources.pretrained import named_model
 from arterial.sources.text_labels import NONE
 from arterial.tables.declaration import with_columns
 from arterial.tables.observations import TEXT_READINGS
@@ -33,7 +34,7 @@ def text_readings(texts: Stored, text_model: Stored | None, city: City, models: 
         for part in (own[start : start + _AT_ONCE] for start in range(0, len(own), _AT_ONCE)):
             assert model.classifier
             label, chance = model.classifier.predict(
-                counts_of([given[n] for n in part], city.pretrained("text", "encoder"))
+                counts_of([given[n] for n in part], named_model(city, "text", "encoder"))
             )
             found.loc[part, "kind"], found.loc[part, "probability"] = (
                 [None if one == NONE else one for one in label],

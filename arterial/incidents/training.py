@@ -20,6 +20,7 @@ from arterial.evaluation.versions import Versions
 from arterial.lake.models import ModelStore
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored
+from arterial.sources.pretrained import named_model
 from arterial.sources.text_labels import NONE
 from arterial.tables.declaration import Table
 from arterial.tables.models import MODELS
@@ -58,7 +59,7 @@ def train_on_labels(text_labels: Stored, previous: Stored | None, city: City, mo
             "text", f"The lexicon is used. A classifier needs {MIN_TEXTS} texts, of two labels."
         )
     else:
-        encoder = city.pretrained("text", "encoder")
+        encoder = named_model(city, "text", "encoder")
         classifier = yield from _fit(rows, counts_of(rows["text"].to_list(), encoder))
         sizes = rows["text"].map(is_chinese).value_counts()
         scripts = [False, True] if encoder else [bool(one) for one in sizes.index[sizes >= MIN_TEXTS / 2]]

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from arterial.city.days import period_of
 from arterial.city.settings import City
-from arterial.errors import ContractError, InputError, SettingsError
+from arterial.errors import ContractError, InputError, SettingsError, UnavailableError
 from arterial.lake.catalogue import describe, publish
 from arterial.lake.lineage import Lineage
 from arterial.lake.models import ModelStore
@@ -46,6 +46,13 @@ class State:
     @property
     def check(self) -> Check | None:
         return self.record.failure.check if self.status == "failed" and self.record.failure else self.record.check
+
+    @property
+    def is_due(self) -> bool:
+        """Whether a run would compute it."""
+        return self.status == "stale" or (
+            self.status == "failed" and bool(self.record.failure and self.record.failure.may_pass)
+        )
 
     @property
     def problem(self) -> str | None:
@@ -197,7 +204,7 @@ class Builder:
         with self.lake.lock(f"{step.name}-{day.day}" if day else step.name):
             fingerprint, inputs = self._fingerprint(step, day)
             state = self._own_state(step, day, fingerprint)
-            if state.status != "stale":
+            if not state.is_due:
                 return state
             try:
                 record = self._compute(step, day, fingerprint, inputs)
@@ -207,6 +214,7 @@ class Builder:
                     fingerprint=fingerprint,
                     check=Check(passed=False, message=str(error), counts=counts),
                     is_in_settings=isinstance(error, SettingsError),
+                    may_pass=isinstance(error, UnavailableError),
                     files=files,
                 )
                 record = state.record.model_copy(update={"failure": failure})

@@ -23,7 +23,7 @@ def create_all(
     db: duckdb.DuckDBPyConnection, timezone: str, queries: Mapping[Table, str], *, copy_rows: bool = False
 ) -> dict[str, str]:
     """Create each table from its query. Returns the kind of each thing created, by name."""
-    kinds = {}
+    kinds: dict[str, str] = {}
     db.execute("BEGIN")
     for signature, (definition, comment) in macros(timezone).items():
         kinds |= _create(db, "MACRO", signature, definition, comment)

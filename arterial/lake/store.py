@@ -57,6 +57,7 @@ class Failure(BaseModel, frozen=True):
     fingerprint: dict[str, str]
     check: Check
     is_in_settings: bool = False
+    may_pass: bool = False
     files: list[str] = []  # those to blame
 
 

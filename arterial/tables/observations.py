@@ -46,7 +46,7 @@ _FRAME = (
     Column("camera_id", "VARCHAR", "The camera."),
     TIME.meaning("When the picture was taken."),
     Column("picture", "VARCHAR", "As in `camera_frames`."),
-    Column("model", "VARCHAR", "The pretrained model, and any setting of it."),
+    Column("model", "VARCHAR", "The pretrained model, a digest of it if it is a folder, and any `min_score`."),
     DAY,
 )
 
