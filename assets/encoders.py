@@ -36,27 +36,12 @@ def _uses(store: Store, city: City, sql: Sql, models: ModelStore) -> "Uses":
     return Uses(city, store, sql, models)
 
 
-@_on_history(tables.ROAD_ENCODER, tables.LINK_EMBEDDINGS, reads=(), also=[MODELS, EVALUATIONS], remembers=True)
+@_on_history(tables.ROAD_ENCODER, tables.LINK_EMBEDDINGS, reads=(), also=[tables.NODE2VEC_EMBEDDINGS, MODELS, EVALUATIONS], remembers=True)
 def road_encoder(store: Store, previous: Stored | None, city: City, sql: Sql, models: ModelStore) -> Made:
     from arterial.embeddings.encoding import train_encoder
     from arterial.embeddings.history import History
 
     return train_encoder(History(city, store, sql), previous, models)
-
-
-@asset(
-    tables.NODE2VEC_EMBEDDINGS,
-    gathers={"store": _MAP},
-    after=["road_encoder"],
-    settings=lambda city: city.models.embeddings.model_dump(include={"seed", "walks", "width"}),
-)
-def node2vec_embeddings(store: Store, city: City, sql: Sql) -> Made:
-    from arterial.embeddings.encoding import link_rows
-    from arterial.embeddings.history import History
-    from arterial.embeddings.toast import node2vec
-
-    history = History(city, store, sql)
-    yield tables.NODE2VEC_EMBEDDINGS, link_rows(history, node2vec(history.network, history.options))
 
 
 @asset(

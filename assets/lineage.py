@@ -103,7 +103,6 @@ ASSETS: dict[Step, str] = {
     indexes.areas: _SPEEDS,
     indexes.free_flow_speeds: _SPEEDS,
     encoders.road_encoder: "roads",
-    encoders.node2vec_embeddings: "roads",
     encoders.graph_embeddings: "roads autoencoder",
     encoders.route_embeddings: "roads gps",
     encoders.suggested_road_classes: "roads",

@@ -40,7 +40,7 @@ def text_model(text_labels: Stored, previous: Stored | None, city: City, models:
     return train_on_labels(text_labels, previous, city, models)
 
 
-@monthly_asset(tables.TEXT_READINGS, tables.INCIDENTS, layer="encoders")
+@monthly_asset(tables.TEXT_READINGS, also=[tables.INCIDENTS], layer="encoders")
 def text_readings(texts: Stored, text_model: Stored | None, city: City, models: ModelStore) -> Made:
     from arterial.incidents.reading import text_readings
 

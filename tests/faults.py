@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 
 import duckdb
 
-from tests.towns import ARTERIAL, arterial
+from tests.towns import ARTERIAL, LEARNED, arterial
 
 
 def day_sums(folder):
@@ -28,7 +28,7 @@ def day_sums(folder):
         queries = [
             f"SELECT '{name}', day::VARCHAR, sum(hash(t)) FROM {name} AS t GROUP BY ALL"
             for (name,) in stored
-            if name in dated
+            if name in dated - LEARNED
         ]
         orphans = (
             "SELECT 'orphans', '', count(*) FROM (SELECT trip_id FROM link_traversals EXCEPT SELECT trip_id FROM trips)"

@@ -136,9 +136,8 @@ def test_the_asset_graph(town):
         "link_profiles": ("models", ["calendar_days", "inferred_speeds", "link_speeds", "links", "observed_speeds"]),
         "link_types": ("models", ["link_profiles"]),
         **dict.fromkeys(["road_encoder", "link_embeddings"], ("encoders", history)),
-        "node2vec_embeddings": ("encoders", ["links", "road_encoder"]),
         "route_embeddings": ("encoders", ["link_traversals", "links", "road_encoder", "trips"]),
-        **dict.fromkeys(uses, ("encoders", sorted([*history, "node2vec_embeddings", "road_encoder"]))),
+        **dict.fromkeys(uses, ("encoders", sorted([*history, "road_encoder"]))),
         "report": (
             "reports",
             [

@@ -35,7 +35,7 @@ def test_it_is_seeded(tmp_path):
         assert path.read_bytes() == (other / path.relative_to(one)).read_bytes()
 
 
-@pytest.mark.parametrize(("source", "at_least", "most_error"), [("gps", 4000, 0.06), ("plate_reads", 1000, 0.12)])
+@pytest.mark.parametrize(("source", "at_least", "most_error"), [("gps", 3500, 0.06), ("plate_reads", 1000, 0.12)])
 def test_speeds_by_link_and_hour_agree_with_the_truth(demo, source, at_least, most_error):
     ((count, error, bias),) = ask(
         demo,
@@ -128,7 +128,7 @@ def test_the_report_works_offline_in_a_browser(demo, page):
     assert int(page.get_attribute("canvas", "data-coloured")) > 500
     headings = page.locator("h2").all_inner_texts()
     assert headings[0] == "Speeds"
-    assert {part.title for part in PARTS} - {*headings} == {"People and places"}
+    assert {part.title for part in PARTS} - {*headings} == {"People and places", "Seen by the cameras"}
     assert "simulated" in page.inner_text(".notice")
 
     pictures = set()

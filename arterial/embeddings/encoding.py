@@ -8,7 +8,7 @@ import pyarrow as pa
 from arterial.arrays import Array, as_lists
 from arterial.embeddings.history import History
 from arterial.embeddings.paths import Paths
-from arterial.embeddings.toast import MIN_ROUTES, Toast
+from arterial.embeddings.toast import MIN_ROUTES, Toast, node2vec
 from arterial.evaluation.board import Board
 from arterial.evaluation.metrics import Score
 from arterial.evaluation.versions import Versions
@@ -16,13 +16,18 @@ from arterial.lake.models import ModelStore
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored
 from arterial.tables.declaration import with_columns
-from arterial.tables.embeddings import LINK_EMBEDDINGS, ROAD_ENCODER, ROUTE_EMBEDDINGS
+from arterial.tables.embeddings import LINK_EMBEDDINGS, NODE2VEC_EMBEDDINGS, ROAD_ENCODER, ROUTE_EMBEDDINGS
 from arterial.tables.models import MODELS
+from arterial.threads import workers
 
 
 def train_encoder(history: History, previous: Stored | None, models: ModelStore) -> Made:
     lessons, checks = (history.paths(days) for days in history.periods[:2])
-    toast = Toast.fit(history.network, lessons, checks, history.calendar, history.options)
+    with workers(1) as pool:  # the first stage leaves a core free
+        rival = pool.submit(node2vec, history.network, history.options)
+        toast = Toast.fit(history.network, lessons, checks, history.calendar, history.options)
+        rival_rows = link_rows(history, rival.result())
+    yield NODE2VEC_EMBEDDINGS, rival_rows
     shortage = (
         f"Only the first stage was trained. The second needs {MIN_ROUTES} routes, and there are {len(lessons or ())}."
     )
