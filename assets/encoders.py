@@ -36,7 +36,13 @@ def _uses(store: Store, city: City, sql: Sql, models: ModelStore) -> "Uses":
     return Uses(city, store, sql, models)
 
 
-@_on_history(tables.ROAD_ENCODER, tables.LINK_EMBEDDINGS, reads=(), also=[tables.NODE2VEC_EMBEDDINGS, MODELS, EVALUATIONS], remembers=True)
+@_on_history(
+    tables.ROAD_ENCODER,
+    tables.LINK_EMBEDDINGS,
+    reads=(),
+    also=[tables.NODE2VEC_EMBEDDINGS, MODELS, EVALUATIONS],
+    remembers=True,
+)
 def road_encoder(store: Store, previous: Stored | None, city: City, sql: Sql, models: ModelStore) -> Made:
     from arterial.embeddings.encoding import train_encoder
     from arterial.embeddings.history import History

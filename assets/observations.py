@@ -12,7 +12,7 @@ from arterial.lake.store import Lake, Stored
 from arterial.quality.validator import Validator
 from arterial.sources.index import whole_state
 from arterial.sources.pretrained import model_state, named_model
-from arterial.sources.text_labels import LabelCleaner
+from arterial.sources.text_labels import LabelCleaner, labelled_texts, read_labels
 from arterial.sources.untimed import WholeReader
 from arterial.tables import observations as tables
 from arterial.tables.declaration import Table
@@ -25,7 +25,7 @@ _encoders = partial(asset, layer="encoders")
 
 @asset(LabelCleaner.table, also=WHOLE_ACCOUNTS, layer="clean", **read_whole("text_labels"))
 def text_labels(city: City, lake: Lake, sql: Sql, validator: Validator) -> Made:
-    yield LabelCleaner.table, (yield from WholeReader(city, lake, sql, validator).read(LabelCleaner(city)))
+    return read_labels(WholeReader(city, lake, sql, validator))
 
 
 @_encoders(
@@ -34,13 +34,21 @@ def text_labels(city: City, lake: Lake, sql: Sql, validator: Validator) -> Made:
     remembers=True,
     files=lambda city, _: model_state(city, "text", "encoder"),
 )
-def text_model(text_labels: Stored, previous: Stored | None, city: City, models: ModelStore) -> Made:
+def text_model(
+    text_labels: Stored,
+    previous: Stored | None,
+    city: City,
+    lake: Lake,
+    sql: Sql,
+    validator: Validator,
+    models: ModelStore,
+) -> Made:
     from arterial.incidents.training import train_on_labels
 
-    return train_on_labels(text_labels, previous, city, models)
+    return train_on_labels(labelled_texts(text_labels, WholeReader(city, lake, sql, validator)), previous, city, models)
 
 
-@monthly_asset(tables.TEXT_READINGS, also=[tables.INCIDENTS], layer="encoders")
+@monthly_asset(tables.TEXT_READINGS, also=[tables.INCIDENTS], spares=["text_model"], layer="encoders")
 def text_readings(texts: Stored, text_model: Stored | None, city: City, models: ModelStore) -> Made:
     from arterial.incidents.reading import text_readings
 

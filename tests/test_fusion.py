@@ -79,10 +79,13 @@ def test_canonical_correlation_sees_through_a_linear_map():
 @given(st.lists(st.integers(0, 5000), max_size=5), st.integers(0, 5000))
 def test_a_post_counts_only_after_it_is_made(times, now):
     def weight(own):
-        return Posts(np.array(own, float), csr_array(np.ones((len(own), 1))), 900).at(np.array([now, 10_000]))[0, 0]
+        return Posts(np.array(own, float), csr_array(np.ones((len(own), 1))), 900, np.array([-1])).at(
+            np.array([now, 10_000])
+        )[0, 0]
 
     assert weight(times) == pytest.approx(weight([time for time in times if time < now]))
     assert (weight(times) > 0) == any(0 < now - time < 3600 for time in times)
+    assert np.isnan(Posts(np.zeros(0), csr_array((0, 1)), 900, np.array([now])).at(np.array([now, now + 86_400]))).all()
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """Reading texts and pictures. The sentences and their kinds are model-labelled."""
 
 import io
+import shutil
 from itertools import product
 
 import numpy as np
@@ -9,10 +10,9 @@ import pytest
 import rasterio
 from PIL import Image
 
-from arterial.pretrained import Pretrained
 from arterial.text.keywords import keywords
 from arterial.text.lexicon import read
-from tests.towns import HELSINKI, MONDAY, grid, places, times, write_lines
+from tests.towns import HELSINKI, MONDAY, arterial, grid, places, times, write_lines
 
 TEXTS, LABELS = '[[texts]]\npath = "posts.csv"\n', '[[text_labels]]\npath = "labels.csv"\n'
 
@@ -25,6 +25,10 @@ TEXTS, LABELS = '[[texts]]\npath = "posts.csv"\n', '[[text_labels]]\npath = "lab
         ("CLEARED: debris on the motorway", "hazard", True, 1),
         ("The crash on Elm St is being cleared", "crash", False, 0),
         ("No accidents on the bridge today, a smooth ride", None, False, 1),
+        ("Crash on I-95 has not yet been cleared", "crash", False, 0),
+        ("Road closed, will be reopened at 5pm", "closure", False, 0),
+        ("三环追尾,预计10点恢复通行", "crash", False, 0),
+        ("No debris or closures on the bridge, and ice cream", None, False, 0),
         ("My laptop crashed again", None, False, -1),
         ("Not a good day", None, False, -1),
         ("东三环两车追尾,太堵了", "crash", False, -1),
@@ -88,9 +92,21 @@ def test_a_labelled_file_teaches_new_kinds_and_other_languages_keep_the_lexicon(
 
     (problem,) = town.write(labels_csv=labelled().replace("No", "quiet")).problems()
     assert "no text is labelled `none`" in problem
+    assert town.write(posts_csv=POSTS[:1]).problems() == [problem]
+    assert town.sql("SELECT kind FROM incidents") == [("moose",)]
+    assert not any("quay" in pd.read_parquet(path).to_csv() for path in town.folder.glob(".arterial/data/*/*"))
     assert town.write(labels_csv=labelled()[::8]).built().sql("SELECT DISTINCT method FROM text_readings") == [
         ("lexicon",)
     ]
+
+
+def test_a_few_labels_do_not_unlearn_the_lexicon(town, real_data):
+    tweets = pd.read_csv(real_data / "text-traffic-tweets/train.csv.gz").sample(1500, random_state=0)
+    labels = pd.concat([tweets[tweets["label"] == label][:count] for label, count in ((0, 90), (1, 12))])
+    posts = tweets[tweets["label"] == 1][12:].assign(time=MONDAY + " 08:00")
+    town.using(TEXTS + LABELS, roads=False, posts_csv=posts, labels_csv=labels).built()
+    assert town.one("SELECT avg((kind IS NOT DISTINCT FROM 'incident' OR method = 'lexicon')::INT) FROM incidents") == 1
+    assert town.one("SELECT count(kind) / count(*) FROM text_readings") > 0.88
 
 
 def test_a_text_encoder_loads_from_a_folder(town):
@@ -149,14 +165,14 @@ def test_frames_and_tiles_get_vectors_that_outlast_their_files(town):
     assert ([kept], new[1] != kept[1]) == (before, True)
 
 
-def test_detr_finds_londons_vehicles(real_data):
+def test_detr_counts_londons_vehicles_on_two_days_at_once(real_data, town):
     """The model comes from the hub. A slip in renaming its weights would leave it blind."""
-    from arterial.imagery.detecting import detect, overlaps
-
-    boxes = pd.read_csv(real_data / "cameras-london-jamcams/frames/boxes.csv")
-    name = boxes["file"].min()
-    image = Image.open(real_data / "cameras-london-jamcams/frames" / name)
-    found = detect(image, Pretrained("detector", "DETR", "facebook/detr-resnet-50"), 0.7)
-    truth = boxes.loc[boxes["file"] == name, ["xmin", "ymin", "xmax", "ymax"]].to_numpy()
-    assert (overlaps(truth, found.boxes).max(axis=1) > 0.5).mean() > 0.5
-    assert len(truth) / 2 < found.counts()["vehicle_count"] < 2 * len(truth)
+    folder = real_data / "cameras-london-jamcams/frames"
+    truth = pd.read_csv(folder / "boxes.csv").groupby("file").size().iloc[[0, -1]]
+    for name in truth.index:
+        shutil.copy(folder / name, town.folder / "gps")
+    town.using('[[camera_images]]\npath = "gps"\n[models.images]\ndetector = "facebook/detr-resnet-50"', roads=False)
+    result = arterial("run", town.folder, "--until", "frame_counts")
+    assert result.returncode == 0, result.stderr
+    counts = np.ravel(town.sql("SELECT vehicle_count FROM frame_counts ORDER BY time"))
+    assert counts / truth.to_numpy() == pytest.approx([1, 1], abs=0.6)

@@ -1,10 +1,8 @@
 """Vehicles and people in a picture, by any detector that transformers has and that knows COCO's names for them."""
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from PIL.Image import Image
 
 from arterial.arrays import Array
@@ -50,8 +48,7 @@ class Found(NamedTuple):
 
 def detect(image: Image, detector: Pretrained, min_score: float) -> Found:
     """A van may come out as both a car and a truck, so of two vehicles in one place the surer stays."""
-    processor, model = _loaded(detector)
-    with torch.no_grad():
+    with detector.using(_load) as (processor, model):
         seen = model(**processor(images=image, return_tensors="pt").to(model.device))
     found = processor.post_process_object_detection(seen, threshold=min_score, target_sizes=[image.size[::-1]])[0]
     order = found["scores"].argsort(descending=True)
@@ -76,16 +73,14 @@ def _kind(label: str) -> str:
     return _SYNONYMS.get(label.lower(), label.lower())
 
 
-@lru_cache(maxsize=1)
-def _loaded(detector: Pretrained) -> tuple[Any, Any]:
-    with detector.loading() as transformers:
-        config, options = transformers.AutoConfig.from_pretrained(detector.place, trust_remote_code=False), {}
-        backbone = getattr(config, "backbone_config", None)
-        if getattr(backbone, "backbone", None) in _RESNETS and not getattr(config, "dilation", False):
-            stages = [f"stage{number}" for number in range(1, 5)]
-            config.backbone_config = transformers.ResNetConfig(depths=_RESNETS[backbone.backbone], out_features=stages)  # type: ignore[union-attr]
-            options = {"key_mapping": _RENAMED}
-        model = detector.model(transformers.AutoModelForObjectDetection, config=config, **options)
-        if not {*map(_kind, config.id2label.values())} & {*COUNTED}:
-            raise ValueError(f"it knows none of {', '.join(COUNTED)}")
-        return transformers.AutoImageProcessor.from_pretrained(detector.place, trust_remote_code=False), model
+def _load(transformers: Any, detector: Pretrained) -> tuple[Any, Any]:
+    config, options = transformers.AutoConfig.from_pretrained(detector.place, trust_remote_code=False), {}
+    backbone = getattr(config, "backbone_config", None)
+    if getattr(backbone, "backbone", None) in _RESNETS and not getattr(config, "dilation", False):
+        stages = [f"stage{number}" for number in range(1, 5)]
+        config.backbone_config = transformers.ResNetConfig(depths=_RESNETS[backbone.backbone], out_features=stages)  # type: ignore[union-attr]
+        options = {"key_mapping": _RENAMED}
+    model = detector.model(transformers.AutoModelForObjectDetection, config=config, **options)
+    if not {*map(_kind, config.id2label.values())} & {*COUNTED}:
+        raise ValueError(f"it knows none of {', '.join(COUNTED)}")
+    return transformers.AutoImageProcessor.from_pretrained(detector.place, trust_remote_code=False), model

@@ -1,7 +1,6 @@
 """Pictures as vectors."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import torch
@@ -13,16 +12,13 @@ from arterial.pretrained import Pretrained
 
 def embed_images(images: Sequence[Image], encoder: Pretrained) -> Array:
     """[image, axis], of length 1: the mean of a CNN's last maps, or of a Transformer's last states."""
-    processor, model = _loaded(encoder)
-    with torch.no_grad():
+    with encoder.using(_load) as (processor, model):
         states = model(**processor(images=list(images), return_tensors="pt").to(model.device)).last_hidden_state
     return torch.nn.functional.normalize(states.mean(dim=(2, 3) if states.dim() == 4 else 1)).float().cpu().numpy()
 
 
-@lru_cache(maxsize=1)
-def _loaded(encoder: Pretrained) -> tuple[Any, Any]:
-    with encoder.loading() as transformers:
-        model = encoder.model(transformers.AutoModel)
-        if model.main_input_name != "pixel_values":
-            raise ValueError("it is not a model of pictures")
-        return transformers.AutoImageProcessor.from_pretrained(encoder.place, trust_remote_code=False), model
+def _load(transformers: Any, encoder: Pretrained) -> tuple[Any, Any]:
+    model = encoder.model(transformers.AutoModel)
+    if model.main_input_name != "pixel_values":
+        raise ValueError("it is not a model of pictures")
+    return transformers.AutoImageProcessor.from_pretrained(encoder.place, trust_remote_code=False), model

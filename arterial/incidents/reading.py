@@ -8,7 +8,7 @@ from arterial.city.settings import City
 from arterial.lake.models import ModelStore
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored
-from arterial.sources.pretrained import named_model
+from arterial.sources.pretrained import model_state, named_model
 from arterial.sources.text_labels import NONE
 from arterial.tables.declaration import with_columns
 from arterial.tables.observations import TEXT_READINGS
@@ -25,12 +25,13 @@ def text_readings(texts: Stored, text_model: Stored | None, city: City, models: 
     given = rows["text"].to_pylist()
     found = pd.DataFrame(lexicon.read(text, names_a_road=named) for text, named in zip(given, is_named, strict=True))
     found = found.astype({"kind": object}).assign(method="lexicon", probability=np.nan)
-    if text_model:
+    if text_model and text_model.paths:
         from arterial.incidents.training import TextModel
         from arterial.text.classifier import counts_of
 
         model = TextModel(*models.load(text_model))
         own = np.flatnonzero(np.isin(np.array(rows["language"].to_pylist()) == "zh", model.scripts))
+        own = own if model.classifier and model.encoder == model_state(city, "text", "encoder") else own[:0]
         for part in (own[start : start + _AT_ONCE] for start in range(0, len(own), _AT_ONCE)):
             assert model.classifier
             label, chance = model.classifier.predict(

@@ -65,7 +65,7 @@ def opened_frame(stream: IO[bytes]) -> Iterator["Picture"]:
         warnings.catch_warnings(action="ignore"),
         Image.open(io.BytesIO(whole(stream, MAX_BYTES)), formats=("JPEG", "PNG", "WEBP")) as image,
     ):
-        yield image
+        yield image.point(lambda grey: grey / 257) if image.mode == "I;16" else image  # converting would clip it
 
 
 def _measure_frame(stream: IO[bytes], name: str) -> Iterator[pa.Table]:

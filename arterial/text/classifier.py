@@ -16,6 +16,7 @@ from scipy.special import softmax
 from arterial.arrays import Array
 from arterial.pretrained import Pretrained
 from arterial.storable import storable
+from arterial.text import lexicon
 from arterial.text.sentences import embed_texts
 from arterial.threads import stop_if_asked
 
@@ -34,6 +35,13 @@ def counts_of(texts: Sequence[str], encoder: Pretrained | None) -> list[csr_arra
         HashingVectorizer(analyzer="char", ngram_range=(2, 5), lowercase=False, **plain),
     )
     found = [csr_array(hasher.transform(f"^ {text} $" for text in short)) for hasher in hashers]
+    readings = map(lexicon.read, short)
+    marks = [
+        [*(one.kind == kind for kind in lexicon.KINDS), one.is_over, bool(one.kind), not one.kind] for one in readings
+    ]
+    found.append(
+        csr_array(np.array(marks, np.float32))
+    )  # so that a few labels add to the lexicon, and do not start anew
     return [*found, csr_array(embed_texts(texts, encoder))] if encoder else found
 
 
@@ -64,7 +72,7 @@ class Classifier:
             stop_if_asked()
             fitted.scales.append([_scale(part, labels == label) for part in parts])
             with warnings.catch_warnings(action="ignore"):  # that the last decimals have not settled
-                machine = LinearSVC(C=cost, tol=1e-2, random_state=0).fit(
+                machine = LinearSVC(C=cost, tol=1e-2, class_weight="balanced", random_state=0).fit(
                     _scaled(parts, fitted.scales[-1]), labels == label
                 )
             fitted.weights.append(np.r_[machine.coef_[0], machine.intercept_].astype(np.float32))

@@ -34,7 +34,8 @@ _KINDS = {
         "施工 养护 维修 修路 抢修",
     ),
     "weather": _any_of(
-        r"icy?, (black )?ice, snow\w*, flood\w*, fog(gy)?, slippery, standing water, high winds?",
+        r"icy, ice(?! (cream|rink|hockey|skat\w+|tea)), snow\w*, flood\w*, fog(gy)?, slippery, standing "
+        r"water, high winds?",
         "结冰 积雪 积水 大雾 团雾 暴雨 湿滑",
     ),
     "event": _any_of("parade, marathon, protest, demonstration, special event, procession", "马拉松 游行 大型活动"),
@@ -57,11 +58,16 @@ _OF_ROADS = _any_of(
     "路 街 桥 车 高速 隧道 大道 交通 环 方向",
 )
 _OVER = _any_of(
-    "(?<!being )(?<!be )cleared, all clear, (is|now) clear, re ?opened, (now|back) open, back to normal, has ended",
-    "(?<!预计)恢复(正常|通行|畅通) 处理完毕 已清理 已撤离 已解除 已结束",
+    "cleared, all clear, now clear, re ?opened, (now|back) open, back to normal, has ended",
+    "恢复(正常|通行|畅通) 处理完毕 已清理 已撤离 已解除 已结束",
 )
-# It looks back from a word: up to two English words, or two characters.
-_DENIED = re.compile(r"((?<![a-z])(no|not|never|without|\w+n't)( \w+)? |(没有?|未|不|无)(发生|再|太|很|是|怎么)?拥?)$")
+# These look back from a word, within its clause.
+_DENIED = re.compile(
+    r"((?<![a-z])(no|not|never|without|\w+n't)( \w+)?( (or|nor))? |(没有?|未|不|无)(发生|再|太|很|是|怎么)?拥?)$"
+)
+_NOT_YET = re.compile(
+    r"(?<![a-z])(not|\w+n't|will|be|being|until|once|when|before|expected)( \w+){0,2} $|(预计|将|待|尚未)[^,]*$"
+)
 _GOOD = _any_of(
     r"good, great, lovely, love, nice, smooth(ly)?, clear(ed)?, thanks?, happy, easy, quick, safe, excellent, best,"
     r"improved, re ?opened, on time, flowing, awesome, glad, better, pleasant, beautiful",
@@ -69,7 +75,7 @@ _GOOD = _any_of(
 )
 _BAD = _any_of(
     r"bad, awful, terrible, horrible, worst, worse, hate, angry, stuck, late, slow, nightmare, chaos, mess, ugh,"
-    r"dangerous, fatal, killed, injur\w+, crash\w*, accidents?, delay\w*, jam\w*, blocked, frustrat\w+, "
+    r"dangerous, fatal, killed, injur\w+, crash\w*, accidents?, delay\w*, jam\w*, blocked, closed, frustrat\w+, "
     r"annoy\w+, sucks",
     "堵 事故 追尾 糟糕 崩溃 烦 危险 受伤 死亡 迟到 缓慢 太慢 投诉 生气 无语 讨厌 延误",
 )
@@ -86,11 +92,11 @@ def read(text: str, *, names_a_road: bool = False) -> Reading:
     clauses = re.split(r"[,;!?]|[.\u3002](?!\d)", text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
     words = " , ".join(" ".join(spelled_out(clause)) for clause in clauses)  # a denial ends with its clause
 
-    def signs(pattern: re.Pattern[str]) -> list[int]:
+    def signs(pattern: re.Pattern[str], denial: re.Pattern[str] = _DENIED) -> list[int]:
         starts = (found.start() for found in pattern.finditer(words))
-        return [-1 if _DENIED.search(words, max(start - 40, 0), start) else 1 for start in starts]
+        return [-1 if denial.search(words, max(start - 40, 0), start) else 1 for start in starts]
 
     is_of_roads = names_a_road or _OF_ROADS.search(words)
     kind = next((kind for kind, pattern in _KINDS.items() if 1 in signs(pattern)), None) if is_of_roads else None
     votes = signs(_GOOD) + [-sign for sign in signs(_BAD)]
-    return Reading(kind, 1 in signs(_OVER), sum(votes) / (len(votes) + 1))
+    return Reading(kind, set(signs(_OVER, _NOT_YET)) == {1} and -1 not in signs(_OVER), sum(votes) / (len(votes) + 1))

@@ -94,7 +94,7 @@ class Routes:
 
         _require_one(trip_id, link_ids, via)
         try:
-            start = datetime.fromisoformat(at) if isinstance(at, str) else at
+            start = at if isinstance(at, datetime) else datetime.fromisoformat(str(at))
         except ValueError:
             raise SettingsError(f"{at!r} is not a time. Write it as 2024-01-15 08:00.") from None
         if not 1990 <= start.year <= 2100:
