@@ -89,7 +89,7 @@ class Reading(NamedTuple):
 
 def read(text: str, *, names_a_road: bool = False) -> Reading:
     """Computers crash too, so a word for an incident counts only beside one for a road."""
-    clauses = re.split(r"[,;!?]|[.\u3002](?!\d)", text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    clauses = re.split(r"[,;!?]|[.\u3002](?!\d)", text)
     words = " , ".join(" ".join(spelled_out(clause)) for clause in clauses)  # a denial ends with its clause
 
     def signs(pattern: re.Pattern[str], denial: re.Pattern[str] = _DENIED) -> list[int]:

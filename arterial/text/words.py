@@ -52,7 +52,10 @@ def is_chinese(text: str) -> bool:
 
 def spelled_out(text: str) -> list[str]:
     """Lower-case words with traffic reports' abbreviations in full. A run of Chinese stays in one piece."""
-    return [_SHORT.get(word, word) for word in _WORD.findall(text.casefold())]
+    return [
+        _SHORT.get(word, word)
+        for word in _WORD.findall(text.casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    ]
 
 
 def tokens(text: str) -> list[str]:
