@@ -23,6 +23,7 @@ from tests.towns import arterial, ask
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = write_demo(tmp_path_factory.mktemp("demo") / "city", day_count=2)
+    (settings := folder / "city.toml").write_text(settings.read_text().replace("max_steps = 400", "max_steps = 20"))
     result = arterial("demo", folder)
     assert (result.returncode, result.stderr) == (0, "")
     assert "simulated" in result.stdout

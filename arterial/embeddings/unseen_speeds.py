@@ -1,8 +1,7 @@
 """A usual speed for the links that were never observed.
 
 Two kinds of link are scored. Hidden ones have their speeds kept from the models, as in the papers, but lie on the
-routes
-that the encoder learned from. Those first seen after the training period are the real case, with noisier answers.
+encoder's routes. Those first seen after the training period are the real case, with noisier answers.
 """
 
 from collections.abc import Sequence
@@ -71,8 +70,7 @@ def unseen_speed_rows(uses: Uses) -> Made:
             name: {f.__name__: f(*np.exp([truth[rows], fit[0][rows]])) for f in kinds} for name, fit in fits.items()
         }
 
-    # Hidden links have observed neighbours, and unseen ones seldom do. So they cannot speak for a model that uses
-    # those.
+    # Hidden links have observed neighbours, and unseen ones seldom do. So they flatter a model that uses those.
     deciding, names = asked["validation"]["first seen later"], list(fits)
     if np.count_nonzero(deciding) < _MIN_NEW:
         deciding, names = checked, [name for name in names if not name.endswith("map")]
@@ -100,8 +98,9 @@ class _Learner:
     def __init__(self, uses: Uses, known: _Levels) -> None:
         history, roads, vectors = uses.history, uses.roads, uses.vectors
         self._options, self._level, self._vote = history.options, known.level, votes(known.counts)
-        # A link that is observed but on no sound route was seen by a lost trip, and is no guide to the undriven ones.
-        self._is_taught = (self._vote > 0) & ((roads.traffic > 0) | ~roads.traffic.any())
+        # Where speeds come from GPS, a link that is on no sound route was seen by a lost trip, and is no guide.
+        is_seen, is_driven = self._vote > 0, roads.traffic > 0
+        self._is_taught = is_seen & is_driven if is_driven[is_seen].mean() > 0.5 else is_seen
         classes, overall = history.weekly.classes, np.average(known.level, weights=self._vote)
         by_class = (np.bincount(classes, self._vote * known.level) + overall) / (np.bincount(classes, self._vote) + 1)
         self._plain = {
