@@ -178,7 +178,7 @@ class Routes:
 
     def _ask(self, query: str, *values: Any) -> pa.Table:
         with open_warehouse(self._city) as db:
-            return db.execute(query, values).to_arrow_table()
+            return db.sql(query, params=values).to_arrow_table()
 
 
 def _require_one(*ways: object) -> None:
