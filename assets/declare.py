@@ -22,7 +22,7 @@ def asset(*tables: Table, **options: Any) -> Callable[[Compute], Step]:
 
 daily_asset = partial(asset, period="day")
 monthly_asset = partial(asset, period="month")
-learned_asset = partial(asset, learns_from="observed_speeds", outlasts=["observed_speeds"])
+learned_asset = partial(asset, learns_from=["observed_speeds"], outlasts=["observed_speeds"])
 
 
 def roads_of(links: Stored | None, banned_turns: Stored | None) -> "Network | None":

@@ -105,7 +105,7 @@ def route_search_scores(store: Store, city: City, sql: Sql, models: ModelStore) 
 @asset(
     tables.USER_EMBEDDINGS,
     also=[EVALUATIONS],
-    learns_from="app_trips",
+    learns_from=["app_trips"],
     outlasts=["app_trips"],
     settings=lambda city: (city.models.history_days, city.evaluation, city.calendar),
 )

@@ -15,6 +15,12 @@ Store = Mapping[str, Stored | None]
 SPEEDS = ("observed_speeds", "source_weights")
 FEEDS = ("link_volumes", "known_conditions", "link_weather_stations", "link_air_quality_stations")
 _CONDITIONS = {"conditions": tuple(tables.MEASURES)}
+COUNTED = ("station_demand", "taxi_demand")
+BOARDINGS = (*COUNTED, "station_attributes", *tables.MEASURES)
+
+
+def of_boardings(city: City) -> object:
+    return city.calendar, city.timezone, city.slot_minutes.ridership, city.cells
 
 
 def of_history(city: City) -> object:
@@ -82,10 +88,20 @@ def link_features(store: Store, city: City, day: date) -> Made:
     return ((tables.LINK_FEATURES, rows) for rows in link_features(Speeds(city, store), day))
 
 
-@asset(tables.STATION_FEATURES, gathers=_CONDITIONS, settings=lambda city: (city.calendar, city.timezone))
-def station_features(station_demand: Stored, conditions: Store, city: City, sql: Sql) -> Made:
-    from arterial.features.conditions import known_conditions
+@asset(
+    tables.STATION_ATTRIBUTES,
+    gathers={"store": (*COUNTED, "ridership", "ridership_stations", "links", "link_land_use")},
+    spares=["link_land_use"],
+)
+def station_attributes(store: Store, city: City, sql: Sql) -> Made:
+    from arterial.features.stations import station_attributes
+
+    yield tables.STATION_ATTRIBUTES, station_attributes(store, city, sql)
+
+
+@asset(tables.STATION_FEATURES, gathers={"store": BOARDINGS}, settings=of_boardings)
+def station_features(store: Store, city: City, sql: Sql) -> Made:
+    from arterial.features.boardings import Boardings
     from arterial.features.published import station_features
 
-    known = known_conditions(conditions, date.min, date.max, city, sql)
-    return ((tables.STATION_FEATURES, rows) for rows in station_features(station_demand, known, city))
+    return ((tables.STATION_FEATURES, rows) for rows in station_features(Boardings(city, store, sql)))

@@ -28,7 +28,19 @@ from arterial.sources.land_classes import GRID_FILES
 from arterial.sources.road_rules import RULE_FILES
 from arterial.sources.text_labels import TEXT_LABELS
 from arterial.tables.declaration import Table
-from assets import clean, encoders, features, indexes, measures, models, observations, places, reports, trajectories
+from assets import (
+    clean,
+    demand,
+    encoders,
+    features,
+    indexes,
+    measures,
+    models,
+    observations,
+    places,
+    reports,
+    trajectories,
+)
 from assets.places import sites_asset, weights_asset
 from assets.raw import raw_asset
 
@@ -52,6 +64,7 @@ SOURCES = (GPS, *(cleaner.source for cleaner in CLEANERS))
 UNTIMED = (GRID_FILES, RULE_FILES, TEXT_LABELS)
 
 _SPEEDS = "roads gps | roads plate_reads | detectors"
+_BOARDINGS = "ridership | gps"
 
 # Each asset, after those that it reads, with the sources that it cannot do without. A bar parts alternatives.
 ASSETS: dict[Step, str] = {
@@ -87,6 +100,7 @@ ASSETS: dict[Step, str] = {
     places.link_terrain: "roads rasters",
     trajectories.link_traversals: "gps roads",
     trajectories.rides: "gps",
+    trajectories.taxi_demand: "gps",
     measures.camera_passages: "plate_reads",
     measures.camera_travel_times: "plate_reads",
     measures.observed_speeds: _SPEEDS,
@@ -115,7 +129,8 @@ ASSETS: dict[Step, str] = {
     features.monitored_links: _SPEEDS,
     features.link_attributes: _SPEEDS,
     features.link_features: _SPEEDS,
-    features.station_features: "ridership",
+    features.station_attributes: _BOARDINGS,
+    features.station_features: _BOARDINGS,
     models.repair_model: _SPEEDS,
     models.forecast_model: _SPEEDS,
     models.link_speeds: _SPEEDS,
@@ -123,6 +138,9 @@ ASSETS: dict[Step, str] = {
     models.speed_forecasts: _SPEEDS,
     models.link_profiles: _SPEEDS,
     models.link_types: _SPEEDS,
+    demand.demand_model: _BOARDINGS,
+    demand.demand_forecasts: _BOARDINGS,
+    demand.demand_ladder: "ridership",
     reports.report: "",
 }
 

@@ -6,8 +6,9 @@ from arterial.city.settings import City
 from arterial.lake.sql import Sql
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored
+from arterial.tables.demand import TAXI_DEMAND
 from arterial.tables.trips import CELL_COUNTS, CELLS, LINK_TRAVERSALS, OD_COUNTS, RIDES, TRIPS, UNMATCHED_FIXES
-from assets.declare import daily_asset
+from assets.declare import asset, daily_asset
 
 _EITHER_SIDE = (-1, 0, 1)
 
@@ -36,3 +37,10 @@ def rides(gps_points: Stored, city: City, day: date, sql: Sql) -> Made:
     from arterial.speeds.rides import find_rides
 
     return find_rides(gps_points, city, day, sql)
+
+
+@asset(TAXI_DEMAND, settings=lambda city: (city.slot_minutes.ridership, city.timezone))
+def taxi_demand(rides: Stored, gps_points: Stored, city: City, sql: Sql) -> Made:
+    from arterial.speeds.taxi_demand import taxi_demand
+
+    return ((TAXI_DEMAND, rows) for rows in taxi_demand(rides, gps_points, city, sql))

@@ -19,6 +19,7 @@ NAMES = [
     "cities",
     "encoders",
     "observations",
+    "demand",
 ]
 
 for name in sys.argv[1:] or NAMES:

@@ -10,7 +10,7 @@ import scipy.io
 from arterial.city import options
 from arterial.features.calendar import Calendar
 from arterial.features.graphs import Neighbours, nearest
-from arterial.features.panel import Panel, Readings
+from arterial.features.panel import Feed, Panel, Readings
 from arterial.network.projection import Projection
 from benchmarks.data import DATA
 
@@ -66,3 +66,17 @@ def hangzhou():
         Readings.of(np.where(entries > 0, entries, np.nan)), date(2019, 1, 1), Calendar("Asia/Shanghai", 10)
     )
     return panel, {name: with_nights(mask) for name, mask in np.load(folder / "masks.npz").items()}
+
+
+def jonas():
+    """Each cell's taxis and bikes, with drop-offs as alightings; and which of those series are scored."""
+    arrays = np.load(DATA / "jonas-nyc/JONAS-NYC-16x8-20151024-20160131.npz")
+    trips = np.hstack([arrays[mode].reshape(4800, 128, 2) for mode in ("taxi", "bike")]).astype(np.float32)
+    modes, grid = np.repeat(["taxi", "bike"], 128).astype(object), np.tile(np.argwhere(np.ones((16, 8))), (2, 1))
+    calendar = Calendar("UTC", 30, options.Calendar(country="US"))  # every day has 48 slots
+    ids = [f"{mode}/{row}-{column}" for mode, (row, column) in zip(modes, grid, strict=True)]
+    panel = Panel.of(Readings.of(trips[..., 0]), date(2015, 10, 24), calendar, ids)
+    feeds = {"alightings": Feed(calendar.clock(sorted(panel.days)).instants + 1800, trips[..., 1], 1800)}
+    is_scored = ~(grid[:, None] == arrays["mask"]).all(axis=2).any(axis=1)
+    attributes = {"mode": modes, "grid": grid.astype(float)}
+    return replace(panel, attributes=attributes, feeds=feeds, places=grid * 500.0), is_scored

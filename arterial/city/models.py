@@ -19,6 +19,8 @@ PRESETS = {
     "graph_wavenet": "cnn+adaptive+cnn+adaptive+cnn+adaptive+cnn+adaptive",  # Wu et al. 2019
     "graph_network": "mlp+multi_graph",
 }
+LADDER = ("lstm", "c_lstm", "mt_lstm", "marn_s", "marn_c", "ka2m2")
+ON_GRID = "st_resnet"
 _MAX_LAYERS = 16
 Clustering = Literal["k_means", "hierarchical", "dbscan", "density", "mean_shift", "mixture"]
 Context = Literal["road_class", "speed_limit", "lanes", "traffic", "importance", "shape"]
@@ -64,7 +66,7 @@ class Training(Optimising):
     def _are_known(cls, names: list[str]) -> list[str]:
         whole, layers = ["lightgbm", *cls.own_models, *PRESETS], [*IN_TIME, *IN_SPACE, *FUSIONS, *HEADS]
         names = list(dict.fromkeys(name.lower().replace("-", "_").replace(" ", "") for name in names))
-        for name in (name for name in names if name not in whole):
+        for name in (name for name in names if name not in whole and not cls.is_own(name)):
             if len(layers_of(name)) > _MAX_LAYERS:
                 raise ValueError(f"a network has at most {_MAX_LAYERS} layers")
             for part in (part for part in layers_of(name) if part not in layers):
@@ -78,6 +80,11 @@ class Training(Optimising):
                 raise ValueError(f"in `{name}`, put the layers first, then at most one fusion method, then one head")
         return names
 
+    @classmethod
+    def is_own(cls, name: str) -> bool:
+        """Whether the task has its own way to put this name together."""
+        return False
+
 
 class Repair(Training):
     own_models: ClassVar = ("profile", "interpolation", "two_networks", "low_rank")
@@ -90,6 +97,34 @@ class Forecast(Training):
     own_models: ClassVar = ("profile", "last_value")
 
     candidates: list[str] = Field(default=["lightgbm", "mlp", FUSED], max_length=50)
+
+
+class Demand(Training):
+    own_models: ClassVar = ("seasonal_mean", "last_week", ON_GRID, *LADDER)
+
+    candidates: list[str] = Field(default=["lightgbm", "ka2m2+features+graph", ON_GRID], max_length=50)
+    history_days: int = Field(default=730, ge=3, le=3660)
+    max_steps: int = Field(default=2000, ge=1, le=10_000_000)
+    modality_dropout: float = Field(default=0.05, ge=0, lt=1)
+    memory_slots: int = Field(default=15, ge=2, le=256)
+    memory_width: int = Field(default=60, ge=2, le=512)
+    dense_share: float = Field(default=0.1, gt=0, lt=1)
+    gammas: list[Annotated[float, Field(ge=0, le=1)]] = Field(default=[0.3, 0.6, 0.9], min_length=1, max_length=20)
+    ladder_seeds: int = Field(default=3, ge=0, le=100)
+    ladder_steps: int = Field(default=400, ge=1, le=10_000_000)
+
+    @field_validator("candidates")
+    @classmethod
+    def _need_no_roads(cls, names: list[str]) -> list[str]:
+        for name in names:
+            if not cls.is_own(name) and {*layers_of(name)} & {*IN_SPACE}:
+                raise ValueError(f"`{name}` is for speeds. For a graph of stations, use `ka2m2+features+graph`")
+        return names
+
+    @classmethod
+    def is_own(cls, name: str) -> bool:
+        rung, *switches = name.split("+")
+        return rung in LADDER and {*switches} <= {"features", "graph"}
 
 
 class Embeddings(Optimising):
@@ -126,6 +161,7 @@ class Models(Section):
     monitored_share: float = Field(default=0.1, gt=0, le=1)
     repair: Repair = Repair()
     forecast: Forecast = Forecast()
+    demand: Demand = Demand()
     embeddings: Embeddings = Embeddings()
     link_types: LinkTypes = LinkTypes()
     text: Text = Text()

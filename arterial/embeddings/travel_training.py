@@ -13,7 +13,7 @@ from arterial.city.models import Training
 from arterial.embeddings.paths import Paths
 from arterial.embeddings.travel_times import SCENARIOS, Paces
 from arterial.embeddings.uses import Uses
-from arterial.evaluation.scores import Marks
+from arterial.evaluation.scores import Marks, by_group
 from arterial.evaluation.versions import Versions
 from arterial.features.weekly import Week
 from arterial.lake.models import ModelStore
@@ -120,6 +120,7 @@ def _scores(
 ) -> Iterator[dict[str, Any]]:
     """The gain is over the better of the two sums."""
     predictions = {one: learner.predict(exam) for one, learner in learners.items()}
-    for row in Marks(exam, predictions, BASELINES[:2]).scores(SCENARIOS, name, model.estimate(exam, predictions[name])):
+    marks = Marks(exam, predictions, BASELINES[:2])
+    for row in marks.scores(by_group(SCENARIOS, exam), name, model.estimate(exam, predictions[name])):
         if row["metric"] in _SCORED:
             yield row | {"split": split, "is_baseline": row["model"] in BASELINES}

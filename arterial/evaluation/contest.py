@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from arterial.arrays import Array
-from arterial.city.models import FUSED, FUSIONS, IN_SPACE, Training, layers_of
+from arterial.city.models import FUSIONS, IN_SPACE, Training, layers_of
 from arterial.evaluation.scores import Marks, Row
 from arterial.evaluation.splits import Split
 from arterial.evaluation.task import Task
 from arterial.evaluation.worth import source_worth
-from arterial.features.origins import source_columns
 from arterial.features.panel import Panel
 from arterial.features.periods import MIN_DAYS
 from arterial.learning.blend import Blend, Guess, best_weights, mixed
@@ -106,6 +106,16 @@ class Contest:
         outcome = trial.challenger, name == INCUMBENT, trial.shortage
         return Result(champion, tested, split, *outcome, trial.scores + scores, errors, worth)
 
+    def periods(self) -> tuple[Examples, Examples, Examples] | None:
+        """Those of training, validation and test, for a study that chooses no champion. None with too little data."""
+        split, training = self._split, self._panel.before(self._split.validation_from)
+        if self._shortage() or self._panel.end <= split.test_from:
+            return None
+        background, spans = self._task.background(training), pairwise((*split[:2], self._panel.end))
+        validation, test = (self._exam(background, *span) for span in spans)
+        found = self._lessons(training, self._options), validation, test
+        return found if min(np.isfinite(one.target).sum() for one in found) >= _MIN_TARGETS else None
+
     def _trial(self, incumbent: Champion | None) -> _Trial:
         task, panel, split, options = self._task, self._panel, self._split, self._options
         training, shortage = panel.before(split.validation_from), self._shortage()
@@ -122,8 +132,8 @@ class Contest:
         if lessons and min(np.isfinite(one.target).sum() for one in (lessons, validation)) < _MIN_TARGETS:
             lessons, incumbent, shortage = None, None, "too few values lie in its validation period"
         if lessons:
-            names = (name for name in options.candidates if name != FUSED or source_columns(lessons.names))
-            learners |= {name: task.fit(name, lessons, validation, options) for name in names}
+            fitted = {name: task.fit(name, lessons, validation, options) for name in options.candidates}
+            learners |= {name: learner for name, learner in fitted.items() if learner}
         predictions = _predictions(learners, validation)
         if lessons and options.candidates and (blend := _blend(learners, predictions, validation)):
             learners["blend"] = blend
@@ -185,7 +195,7 @@ class Contest:
         if isinstance(blend, Blend):
             members["blend"] = replace(blend, members={name: members[name] for name in blend.members})
         if incumbent and INCUMBENT in learners:
-            own, members[INCUMBENT] = Training(**incumbent.options), incumbent.live.learner
+            own, members[INCUMBENT] = type(self._options)(**incumbent.options), incumbent.live.learner
             if incumbent.live_until != panel.end:
                 members[INCUMBENT] = incumbent.on_trial.refitted(self._lessons(panel, own), own)
         return members
@@ -194,7 +204,7 @@ class Contest:
         self, split: str, marks: Marks, name: str, model: Model, examples: Examples, predictions: dict[str, Array]
     ) -> list[Row]:
         found = marks.scores(
-            self._task.scenarios(self._panel.calendar), name, model.estimate(examples, predictions[name])
+            self._task.scenarios(self._panel.calendar, examples), name, model.estimate(examples, predictions[name])
         )
         return [row | {"split": split} for row in found]
 

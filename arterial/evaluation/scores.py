@@ -1,13 +1,13 @@
 """Scores of estimates on one set of examples, as rows of the evaluation tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from arterial.arrays import Array
+from arterial.arrays import Array, Mask
 from arterial.evaluation import metrics
 from arterial.evaluation.metrics import Score
 from arterial.learning.examples import Examples
@@ -16,8 +16,13 @@ from arterial.learning.model import Estimates
 
 Row = dict[str, Any]
 SLOW_SHARE = 0.7  # of its level, under which a series counts as slow
-_BLOCK_S = 3 * 3600
+_BLOCK_S, _COUNTS_BLOCK_S = 3 * 3600, 86_400  # for how long errors go together
 _OF_VALUES = (metrics.mae, metrics.rmse, metrics.mape, metrics.wape, metrics.kl_divergence)
+
+
+def by_group(names: Iterable[str], examples: Examples) -> dict[str, Mask]:
+    """Scenarios that are just the examples' groups."""
+    return {name: examples.group == number for number, name in enumerate(names)}
 
 
 class Marks:
@@ -29,7 +34,10 @@ class Marks:
         self._row, self._step = np.nonzero(self._known)
         self._level = examples.level[self._row]
         self._truth = examples.target[self._known] * self._level
-        self._values = {name: np.maximum(one[self._known], 0) * self._level for name, one in predictions.items()}
+        if examples.counting:  # so that a count equals the end of its interval again
+            self._truth = self._truth.astype(float).round(1)
+        self._values = {name: examples.in_units(one)[self._known] for name, one in predictions.items()}
+        self._blocks = examples.instant[self._row] // (_COUNTS_BLOCK_S if examples.counting else _BLOCK_S)
 
     def best(self, names: Sequence[str]) -> str:
         """By MAE, and the first of equals."""
@@ -40,26 +48,28 @@ class Marks:
 
     def gain(self, name: str, rival: str, rows: Array | slice = slice(None)) -> dict[str, float | None]:
         errors = ((self._values[one] - self._truth)[rows] for one in (name, rival))
-        found = metrics.gain(next(errors), next(errors), self._examples.instant[self._row][rows] // _BLOCK_S)
+        found = metrics.gain(next(errors), next(errors), self._blocks[rows])
         return dict(zip(("gain", "gain_low", "gain_high"), found, strict=True))
 
-    def scores(self, scenarios: Sequence[str], champion: str, estimates: Estimates) -> Iterator[Row]:
-        """`estimates` are the champion's."""
-        group, slow = self._examples.group[self._known], self._level * SLOW_SHARE
+    def scores(self, scenarios: Mapping[str, Mask], champion: str, estimates: Estimates) -> Iterator[Row]:
+        """`scenarios` pick among [row, step], and `estimates` are the champion's. Counts have no slowdowns."""
+        slow, slows = self._level * SLOW_SHARE, not self._examples.counting
         value, low, high = (one[self._known] for one in estimates)
         # The chance of being slow, if each half of the interval is that of a normal distribution.
         chance = ndtr((slow - value) / (np.where(slow < value, value - low, high - value) + 1e-6) * ndtri(1 - TAIL))
-        for number, scenario in enumerate(["all", *scenarios], -1):
-            rows = np.flatnonzero((group == number) | (number < 0))
+        for scenario, is_in in {"all": self._known, **scenarios}.items():
+            rows = np.flatnonzero(is_in[self._known])
             truth, is_slow = self._truth[rows], self._truth[rows] < slow[rows]
             for name, values in self._values.items() if len(rows) else ():
                 own = values[rows]
                 found = {metric.__name__: metric(truth, own) for metric in _OF_VALUES}
-                found |= {one.__name__: one(is_slow, own < slow[rows]) for one in (metrics.precision, metrics.recall)}
+                for alarm in (metrics.precision, metrics.recall) if slows else ():
+                    found[alarm.__name__] = alarm(is_slow, own < slow[rows])
                 if name == champion:
                     found["coverage"] = metrics.coverage(truth, low[rows], high[rows])
                     found["interval_width"] = metrics.mae(low[rows], high[rows])
-                    found["cross_entropy"] = metrics.cross_entropy(is_slow, chance[rows])
+                    if slows:
+                        found["cross_entropy"] = metrics.cross_entropy(is_slow, chance[rows])
                     gains = self.gain(name, self.best(self._baselines), rows)
                     found |= {metric: Score(gain, len(rows)) for metric, gain in gains.items()}
                 labels = {"model": name, "is_baseline": name in self._baselines, "is_champion": name == champion}

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from arterial.city.settings import City
 from arterial.evaluation.contest import Result
-from arterial.evaluation.task import Task
+from arterial.evaluation.task import SpeedTask, Task
 from arterial.evaluation.versions import Versions
 from arterial.features.panel import Panel
 from arterial.features.speeds import Speeds
@@ -23,7 +23,7 @@ _SHOWN = {"A typical link": 0.5, "A hard link": 0.95}  # by the rank of their er
 
 
 def train_on_speeds(
-    task: Task,
+    task: SpeedTask,
     parts: Table,
     store: Mapping[str, Stored | None],
     previous: Stored | None,
@@ -32,13 +32,13 @@ def train_on_speeds(
     models: ModelStore,
     backtests: Callable[[str, Result, Panel], Made] | None = None,
 ) -> Made:
-    speeds, versions = Speeds(city, store), models.load(previous) if previous else Versions([])
-    if lake.days_to_purge():  # it has learned from what is being forgotten
-        versions = versions.without_champion()
+    speeds, versions = Speeds(city, store), versions_so_far(previous, lake, models)
     if speeds.monitored:
         panel = speeds.to_learn_from()
         versions, result = versions.trained(task, panel, getattr(city.models, task.name), speeds.test_from)
-        yield from evaluation_rows(task, panel, result)
+        yield from evaluation_rows(task, result)
+        if result.errors is not None and len(result.errors):
+            yield from ((EVALUATION_EXAMPLES, rows) for rows in _example_days(task, panel, result, result.errors))
         yield from backtests(versions.model_id, result, panel) if backtests else ()
     else:
         versions = versions.skipped(task.name, speeds.why_unmonitored)
@@ -46,15 +46,20 @@ def train_on_speeds(
     yield from models.rows(parts, versions)
 
 
-def evaluation_rows(task: Task, panel: Panel, result: Result) -> Iterator[tuple[Table, pa.Table]]:
+def versions_so_far(previous: Stored | None, lake: Lake, models: ModelStore) -> Versions:
+    """A champion that has learned from what is being forgotten is left out."""
+    versions: Versions = models.load(previous) if previous else Versions([])
+    return versions.without_champion() if lake.days_to_purge() else versions
+
+
+def evaluation_rows(task: Task, result: Result) -> Iterator[tuple[Table, pa.Table]]:
     yield EVALUATIONS, pa.Table.from_pylist([row | {"task": task.name} for row in result.scores], EVALUATIONS.schema)
     yield SOURCE_WORTH, pa.Table.from_pylist([row | {"task": task.name} for row in result.worth], SOURCE_WORTH.schema)
     if result.errors is not None and len(result.errors):
         yield EVALUATION_ERRORS, pa.Table.from_pandas(result.errors.assign(task=task.name))
-        yield from ((EVALUATION_EXAMPLES, rows) for rows in _example_days(task, panel, result, result.errors))
 
 
-def _example_days(task: Task, panel: Panel, result: Result, errors: pd.DataFrame) -> Iterator[pa.Table]:
+def _example_days(task: SpeedTask, panel: Panel, result: Result, errors: pd.DataFrame) -> Iterator[pa.Table]:
     """On the fullest working day of the test period, at places from its better observed half."""
     calendar, places = panel.calendar, errors.query("breakdown == 'place'")
     days = panel.days_between(result.split.test_from, panel.end)

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from arterial.city.models import Training
 from arterial.evaluation.contest import Champion, Contest, Result
-from arterial.evaluation.splits import split_of
 from arterial.evaluation.task import Task
 from arterial.features.panel import Panel
 from arterial.lake.store import digest
@@ -38,7 +37,7 @@ class Versions:
         return Versions(Versions(earlier)._with(task, status="skipped", reason=reason))
 
     def trained(self, task: Task, panel: Panel, options: Training, test_from: int | None) -> tuple["Versions", Result]:
-        split, minutes = split_of(panel, test_from), panel.calendar.slot_minutes
+        split, minutes = task.split(panel, test_from), panel.calendar.slot_minutes
         result = Contest(task, panel, split, options).run(self.champion if self.slot_minutes == minutes else None)
         errors = {
             f"{row['split']}_mae": row["value"]

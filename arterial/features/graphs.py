@@ -1,6 +1,6 @@
 """Each series' few neighbours, by road, distance, likeness or correlation. Nothing here grows with pairs of series."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -63,8 +63,17 @@ def is_significant(correlation: Array, pair_count: Array) -> Mask:
     return np.asarray((2 * stdtr(freedom, -statistic) < _SIGNIFICANCE) & (pair_count > 2))
 
 
-def correlated(deviations: Array, is_seen: Mask, places: Array | None, degree: int) -> Neighbours:
-    """The series that move most with each, where the test allows. `deviations` are from the mean, and 0 in gaps."""
+def correlated(
+    deviations: Array,
+    is_seen: Mask,
+    places: Array | None,
+    degree: int,
+    barred: Callable[[Array, Array], Mask] = np.equal,
+) -> Neighbours:
+    """The series that move most with each, where the test allows. `deviations` are from the mean, and 0 in gaps.
+
+    `barred` says which pairs of series may not be neighbours.
+    """
     count, seen = deviations.shape[1], is_seen.astype(np.float32)
     scaled = deviations / np.sqrt((deviations**2).sum(axis=0) / np.maximum(seen.sum(axis=0), 1) + 1e-12)
     found = Neighbours(np.zeros((count, degree), np.int32), np.zeros((count, degree), np.float32))
@@ -72,7 +81,7 @@ def correlated(deviations: Array, is_seen: Mask, places: Array | None, degree: i
         pairs = seen[:, own].T @ seen[:, others]
         # Two series that were seldom seen together must not win by chance.
         correlation = np.clip(scaled[:, own].T @ scaled[:, others] / (pairs + 0.02 * len(seen)), -1, 1)
-        correlation[own[:, None] == others] = 0
+        correlation[barred(own[:, None], others)] = 0
         best = np.argsort(-correlation, axis=1, kind="stable")[:, :degree]
         correlation, pairs = (np.take_along_axis(values, best, 1) for values in (correlation, pairs))
         found.index[own, : best.shape[1]] = others[best]

@@ -20,6 +20,8 @@ _BY_START = {
     "land_use_": "land_use",
     "tile_vector_": "imagery",
     "camera_": "cameras",
+    "other_modes_": "other_modes",
+    "alightings_": "alightings",
 }
 
 

@@ -20,17 +20,21 @@ def full_days(counts: Mapping[date, int]) -> list[date]:
     return sorted(day for day, count in counts.items() if count and count >= _FULL_SHARE * usual)
 
 
-def held_out_for_test(day_count: int) -> int:
+def held_out_for_test(day_count: int, most: int = MAX_HELD_OUT_DAYS) -> int:
     """Of that many full days, where `test_from` does not say."""
-    return min(round(day_count * _TEST_SHARE), MAX_HELD_OUT_DAYS) if day_count >= MIN_DAYS else 0
+    return min(round(day_count * _TEST_SHARE), most) if day_count >= MIN_DAYS else 0
+
+
+def real_among(counts: Mapping[date, int]) -> list[date]:
+    """The full days, and thin ones that follow on from them, as today does. The rest are a wrong clock's."""
+    real = set(full_days(counts))
+    for day in sorted(counts):
+        real |= {day} if day - timedelta(1) in real else set()
+    return sorted(real)
 
 
 def real_days(observed_speeds: Stored) -> list[date]:
-    """The full days, and thin ones that follow on from them, as today does. The rest are a wrong clock's."""
-    real = set(full_days(row_counts(observed_speeds)))
-    for day in observed_speeds.days:
-        real |= {day} if day - timedelta(1) in real else set()
-    return sorted(real)
+    return real_among(row_counts(observed_speeds))
 
 
 def learning_days(observed_speeds: Stored, city: City) -> list[date]:

@@ -5,8 +5,10 @@ from datetime import date
 
 import numpy as np
 
-from arterial.arrays import Array
+from arterial.arrays import Array, Mask
 from arterial.city.models import Training
+from arterial.evaluation.scores import by_group
+from arterial.evaluation.splits import split_of
 from arterial.features.background import Background
 from arterial.features.calendar import Calendar
 from arterial.features.panel import Panel
@@ -24,10 +26,11 @@ class Forecasting:
     name = "forecast"
     baselines: tuple[str, ...] = ("profile", "last_value")
 
-    def scenarios(self, calendar: Calendar) -> list[str]:
-        return [
-            f"{minutes} min" for minutes in range(calendar.slot_minutes, HORIZON_MINUTES + 1, calendar.slot_minutes)
-        ]
+    split = staticmethod(split_of)
+
+    def scenarios(self, calendar: Calendar, examples: Examples) -> dict[str, Mask]:
+        ahead = range(calendar.slot_minutes, HORIZON_MINUTES + 1, calendar.slot_minutes)
+        return by_group((f"{minutes} min" for minutes in ahead), examples)
 
     def background(self, panel: Panel) -> Background:
         return Background.fit(panel)[0]
@@ -53,7 +56,7 @@ class Forecasting:
                 cells = np.sort(random.permutation(np.flatnonzero((scene.trust > 0)[ahead].any(axis=1)))[:quota])
             yield examples_at(scene, background, origins, cells)
 
-    def fit(self, name: str, lessons: Examples, validation: Examples, options: Training) -> Learner:
+    def fit(self, name: str, lessons: Examples, validation: Examples, options: Training) -> Learner | None:
         return fit_learner(name, lessons, validation, options)
 
     def showcase(self, panel: Panel, background: Background, day: date, series: Array) -> tuple[Examples, int, str]:

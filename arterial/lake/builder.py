@@ -17,6 +17,7 @@ from arterial.errors import ContractError, InputError, SettingsError, Unavailabl
 from arterial.lake.catalogue import describe, publish
 from arterial.lake.lineage import Lineage
 from arterial.lake.models import ModelStore
+from arterial.lake.sql import day_marks
 from arterial.lake.steps import Step
 from arterial.lake.store import Check, DataFile, Failure, Lake, Record, Stored, Writer, digest
 from arterial.threads import one_ahead, stop_if_asked, workers
@@ -196,8 +197,13 @@ class Builder:
         return len({*now} & {*seen}) > len(now) / 2 and len(seen) >= min(len(now), _FEW_DAYS)
 
     def _learned_from(self, step: Step) -> list[str]:
-        days = self._input(step, step.learns_from, None) if step.learns_from else None
-        return [path.name for path in days.paths] if days else []
+        marks: dict[str, str] = {}
+        for name in step.learns_from:
+            if (stored := self._input(step, name, None)) and stored.paths:
+                is_daily = all(maker.period == "day" for maker in self.lineage.makers(name))
+                for mark in [path.name for path in stored.paths] if is_daily else day_marks(stored):
+                    marks[mark[:10]] = marks.get(mark[:10], "") + mark
+        return sorted(marks.values())
 
     def _build(self, step: Step, day: date | None) -> State:
         self.lake.create()

@@ -2,7 +2,8 @@
 
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,14 @@ def scan(paths: Iterable[Path]) -> str:
     """SQL that reads exactly these files, even under a folder named like a pattern or like `key=value`."""
     exact = (literal("".join(f"[{c}]" if c in "[*?" else c for c in str(path))) for path in paths)
     return f"read_parquet([{', '.join(exact)}], hive_partitioning = false)"
+
+
+@lru_cache(maxsize=4)
+def day_marks(stored: Stored) -> list[str]:
+    """For each day in a table, the day and a digest of its rows."""
+    with closing(duckdb.connect()) as db:
+        rows = db.sql(f"SELECT day || '-' || sum(hash(rows)) FROM (FROM {scan(stored.paths)}) AS rows GROUP BY day")
+        return [mark for (mark,) in rows.fetchall()]
 
 
 class Sql:

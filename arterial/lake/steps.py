@@ -49,7 +49,7 @@ class Step:
     # Inputs that may change and leave it fresh: a daily result once it is older than `history_days`, and a learned one
     # until the next training.
     outlasts: Sequence[str] = ()
-    learns_from: str | None = None  # the daily table that it is trained on
+    learns_from: Sequence[str] = ()  # the tables that it is trained on, which have days
     reach: Mapping[str, Sequence[int]] = field(default_factory=dict)  # days read of an input, counted from this one
     files: Callable[[City, Lake], object] | None = None  # the state of the user's files that it reads
     raw: Table | None = None  # rows that it keeps by file, unpublished

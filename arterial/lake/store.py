@@ -69,7 +69,7 @@ class Record(BaseModel, frozen=True):
     check: Check | None = None
     made_at: datetime | None = None
     failure: Failure | None = None
-    learned_from: list[str] = []  # the names of the days' files
+    learned_from: list[str] = []  # a mark for each day, which changes with its rows
 
     def breaches(self, day: date | None) -> dict[date | None, Breach]:
         """What it holds back, given the day that it is the record of."""

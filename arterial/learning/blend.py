@@ -59,7 +59,7 @@ def best_weights(estimates: Array, examples: Examples, evenness: float = 0) -> A
     `evenness` of the whole is dealt out equally, because weights that are best on a few days seldom stay so.
     """
     known = ~np.isnan(examples.target)
-    errors = ((estimates - examples.target[..., None]) * examples.level[:, None, None])[known]
+    errors = ((estimates - examples.target[..., None]) * examples.stakes[:, None, None])[known]
     group, overall = examples.group[known], _shares(errors)
     own = [errors[group == number] for number in range(examples.group.max() + 1)]
     shares = np.array([_shares(rows) if len(rows) >= _MIN_ROWS else overall for rows in own], np.float32)

@@ -8,11 +8,22 @@ import numpy as np
 
 from arterial.arrays import Array
 from arterial.city.models import Training
+from arterial.features.counting import Counting
 from arterial.features.graphs import Neighbours
 
 _BY_ROW = ("table", "window", "steps", "target", "group", "series", "instant", "level", "doubt")
 # A large error costs more than its size, because a jam that is missed matters more than a wobble.
 SQUARED_SHARE = 0.25
+
+
+class Whole(NamedTuple):
+    """Every series at once, for networks that read whole modes. A row may see only the frames before its instant."""
+
+    instants: Array
+    frames: Array  # [instant, series, channel], and all 0 in a gap
+    modes: Array  # by series, and numbered from 0 for the dense one
+    mode_names: Sequence[str]
+    grid: Array  # [series, row or column], and -1 off the grid
 
 
 @dataclass(frozen=True)
@@ -37,9 +48,21 @@ class Examples:
     doubt: Array  # [row, 1], from 0 to 1: how far the row lies from any time at which its series was seen
     ids: Sequence[str]
     graphs: Mapping[str, Neighbours]
+    counting: Counting | None = None
+    whole: Whole | None = None
 
     def __len__(self) -> int:
         return len(self.series)
+
+    @property
+    def stakes(self) -> Array:
+        """By row: what an error of one level costs."""
+        return self.level * self.counting.weight[self.series] if self.counting else self.level
+
+    def in_units(self, scaled: Array) -> Array:
+        """[row, step]. None is negative, and counts are ones that could occur."""
+        values = np.maximum(scaled, 0) * self.level[:, None]
+        return self.counting.nearest(values, self.series) if self.counting else values
 
     @property
     def guesses(self) -> Array:
@@ -77,6 +100,16 @@ class Draw(NamedTuple):
     random: np.random.Generator
     start: int = 0
     snapshots: bool = False
+
+
+def loss_of(estimate: Array, examples: Examples) -> float:
+    error = (estimate - examples.target) * examples.stakes[:, None]
+    return float(np.nanmean(np.abs(error)) + SQUARED_SHARE * np.sqrt(np.nanmean(error**2)))
+
+
+def usual_error(examples: Examples) -> float:
+    """The first guess's at the first step, which puts every task's loss on one scale."""
+    return float(np.nanmean(np.abs(examples.guesses[:, 0, 0] - examples.target[:, 0]) * examples.stakes)) + 1e-6
 
 
 def joined(parts: Iterable[Examples]) -> Examples:

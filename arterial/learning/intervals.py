@@ -24,16 +24,20 @@ _SIDES = np.array([-1, 1], np.float32)
 @storable
 @dataclass(frozen=True)
 class Intervals:
-    """`stretch` is [side, scenario]. With no forests, it is the whole of the width."""
+    """`stretch` is [side, scenario]. With no forests, it is the whole of the width.
+
+    Counts have a third forest, for how far their mean lies above the estimate, which is near their median.
+    """
 
     names: list[str]
     forests: list[Forest]
     stretch: Array
+    skew: Forest | None = None
 
     @classmethod
     def fit(cls, learner: Learner, lessons: Examples | None, validation: Examples, estimate: Array, seed: int) -> Self:
         """`estimate` is the learner's on `validation`."""
-        forests = []
+        forests, skew = [], None
         if lessons:
             random = np.random.default_rng(seed)
             some = lessons.sample(_ROWS, random, whole_instants=learner.needs_snapshots)
@@ -41,14 +45,18 @@ class Intervals:
             given, errors = tree_rows(some, base, rows, steps), (some.target - base)[rows, steps]
             settings = {"objective": "quantile", "num_leaves": 31, "learning_rate": 0.15, "seed": seed}
             forests = [boosted(given, errors, settings | {"alpha": alpha}, _ROUNDS) for alpha in (TAIL, 1 - TAIL)]
+            if some.counting:
+                skew = boosted(given, errors, settings | {"objective": "l2"}, _ROUNDS, weights=some.stakes[rows])
         plain = cls(list((lessons or validation).names), forests, np.ones((2, 1), np.float32))
         known = ~np.isnan(validation.target)
+        if validation.counting:  # nothing can fall below a forecast of 0, and the rest must not make up for that
+            known &= validation.in_units(estimate) > 0
         ratios = (_SIDES[:, None, None] * (validation.target - estimate) / plain.widths(validation, estimate))[:, known]
         if known.sum() < _MIN_ROWS:
             return cls.untested()
         own = [ratios[:, validation.group[known] == number] for number in range(validation.group.max() + 1)]
         stretch = [np.quantile(rows if rows.shape[1] >= _MIN_ROWS else ratios, 1 - TAIL, axis=1) for rows in own]
-        return cls(plain.names, forests, np.maximum(np.transpose(stretch), _NARROWEST).astype(np.float32))
+        return cls(plain.names, forests, np.maximum(np.transpose(stretch), _NARROWEST).astype(np.float32), skew)
 
     @classmethod
     def untested(cls) -> Self:
@@ -61,3 +69,8 @@ class Intervals:
             return stretch
         reach = by_step(examples.with_names(self.names), estimate, self.forests) * _SIDES[:, None, None]
         return np.asarray(stretch * np.maximum(reach, _NARROWEST))
+
+    def mean(self, examples: Examples, estimate: Array) -> Array:
+        """[row, step], in real units. Unlike medians, means add up."""
+        above = by_step(examples.with_names(self.names), estimate, [self.skew])[0] if self.skew else 0
+        return np.asarray(np.maximum(estimate + above, 0) * examples.level[:, None])

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arterial.arrays import Array
-from arterial.city.models import Training, layers_of
+from arterial.city.models import FUSED, Training, layers_of
+from arterial.features.origins import source_columns
 from arterial.learning.blend import Guess
 from arterial.learning.examples import Examples, Learner
 from arterial.learning.heads import HEADS, Headed
@@ -38,12 +39,12 @@ class Model:
         scaled = self.learner.predict(examples) if scaled is None else scaled
         # Validation says nothing of times that are never observed.
         below, above = np.maximum(self.intervals.widths(examples, scaled), UNTESTED * examples.doubt)
-        return Estimates(
-            *(np.maximum(one, 0) * examples.level[:, None] for one in (scaled, scaled - below, scaled + above))
-        )
+        return Estimates(*map(examples.in_units, (scaled, scaled - below, scaled + above)))
 
 
-def fit_learner(name: str, lessons: Examples, validation: Examples, options: Training) -> Learner:
+def fit_learner(name: str, lessons: Examples, validation: Examples, options: Training) -> Learner | None:
+    if name == FUSED and not source_columns(lessons.names):
+        return None
     if name in lessons.step_names[: lessons.guess_count]:
         return Guess(name)
     if name == "lightgbm":

@@ -22,11 +22,34 @@ class Output(NamedTuple):
     encoded: Encoded | None
 
 
+class Head(nn.Module):
+    """From a state, it gives each step a share for each guess, and a correction to their sum."""
+
+    def __init__(self, width: int, outputs: Sequence[int], dropout: float, reach: float = 0.1) -> None:
+        super().__init__()
+        self.outputs, self.reach = (outputs[1] + 1, outputs[0]), reach
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
+            for _ in range(_BLOCKS)
+        )
+        self.dropout, self.shares = nn.Dropout1d(dropout), nn.Linear(width, self.outputs[0] * self.outputs[1])
+        nn.init.zeros_(self.shares.weight)
+        nn.init.zeros_(self.shares.bias)
+
+    def forward(self, state: Tensor, guesses: Tensor) -> tuple[Tensor, Tensor]:
+        """The estimate, [row, step], and the last state. `guesses` are [row, step, guess]."""
+        for block in self.blocks:
+            state = state + self.dropout(block(state))
+        # Steps lie last, where a softmax over so few guesses is several times faster.
+        shares = self.shares(state).unflatten(-1, self.outputs)
+        summed = (shares[:, 1:].softmax(dim=1) * guesses.transpose(1, 2)).sum(dim=1)
+        return summed + self.reach * shares[:, 0], state
+
+
 class Network(nn.Module):
     """The window goes through the layers. Once it is down to one slot, the other features and the series join it.
 
     If the last of `layers` is a fusion method, the `sources` are kept from that, and are fused with its result.
-    The head gives each step a share for each guess, and a correction to their sum.
     """
 
     def __init__(
@@ -47,7 +70,7 @@ class Network(nn.Module):
         self.sources = Sources(fusion[0], sources, width, outputs[0]) if fusion and sources else None
         apart = {column for columns in (self.sources.columns if self.sources else ()) for column in columns}
         self.columns = [column for column in range(feature_count) if column not in apart] if apart else slice(None)
-        (slots, channels), self.layers, self.outputs = window, nn.ModuleList(), (outputs[0], outputs[1] + 1)
+        (slots, channels), self.layers = window, nn.ModuleList()
         self.is_in_space, self.joins_after = [name in IN_SPACE for name in layers], len(layers)
         for number, name in enumerate(layers):
             if name in IN_SPACE:
@@ -69,13 +92,7 @@ class Network(nn.Module):
         nn.init.normal_(self.embeddings.weight, std=0.1)
         self.features = nn.Linear(feature_count - len(apart) + _EMBEDDING_WIDTH, width)
         self.narrowed = nn.Identity() if joined_width == width else nn.Linear(width, joined_width)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
-            for _ in range(_BLOCKS)
-        )
-        self.dropout, self.head = nn.Dropout1d(dropout), nn.Linear(width, self.outputs[0] * self.outputs[1])
-        nn.init.zeros_(self.head.weight)
-        nn.init.zeros_(self.head.bias)
+        self.head = Head(width, outputs, dropout)
 
     def forward(
         self,
@@ -100,9 +117,5 @@ class Network(nn.Module):
         if self.sources:
             encoded = self.sources.encode(state, features.flatten(0, 1))
             state = state + self.sources(encoded) if fuses else state
-        for block in self.blocks:
-            state = state + self.dropout(block(state))
-        # Steps lie last, where a softmax over so few guesses is several times faster.
-        shares = self.head(state).unflatten(-1, self.outputs[::-1])
-        summed = (shares[:, 1:].softmax(dim=1) * guesses.flatten(0, 1).transpose(1, 2)).sum(dim=1)
-        return Output(summed + 0.1 * shares[:, 0], state, encoded)
+        estimate, state = self.head(state, guesses.flatten(0, 1))
+        return Output(estimate, state, encoded)

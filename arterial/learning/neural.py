@@ -10,7 +10,7 @@ from arterial.arrays import Array
 from arterial.city.models import IN_SPACE, Training
 from arterial.features.encoding import Labels, Scaler
 from arterial.features.origins import drop_sources, source_columns
-from arterial.learning.examples import SQUARED_SHARE, Examples
+from arterial.learning.examples import Examples, loss_of, usual_error
 from arterial.storable import storable
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _ROWS_A_BATCH, _ROWS_A_GRAPH_BATCH, _ROWS_AT_ONCE, _CHECKED_ROWS, _SCALED_ON = 512, 1024, 4096, 40_000, 20_000
 _MAX_EPOCHS, _MIN_STEPS = 6, 200
-_LIMIT = 6  # of a scaled input, so that one wild reading cannot throw the network
+LIMIT = 6  # of a scaled input, so that one wild reading cannot throw the network
 
 
 @storable
@@ -85,20 +85,14 @@ class Neural:
 
     def _trained(self, examples: Examples, validation: Examples | None, options: Training, steps: int) -> Self:
         """Fused encoders are first trained apart: the history's on the target, the others on what that misses."""
-        from arterial.learning.trainer import masked_mean, seeded, train, weights_of
+        from arterial.learning.trainer import seeded, shared_loss, train, weights_of
 
         random, feeder = np.random.default_rng(options.seed), _Feeder(self, examples)
-        usual_error = np.nanmean(np.abs(examples.guesses[:, 0, 0] - examples.target[:, 0]) * examples.level)
+        stakes = examples.stakes[:, None] / np.float32(usual_error(examples))
 
         def batch_loss(*, fuses: bool = True) -> "Tensor":
             rows = feeder.drawn(random)
-            target, level = feeder.tensor(examples.target[rows]), feeder.tensor(examples.level[rows, None])
-
-            def cost(estimate: "Tensor") -> "Tensor":
-                error = (estimate - target.nan_to_num()) * level / float(usual_error + 1e-6)
-                size, square = (masked_mean(one, ~target.isnan().expand_as(one)) for one in (error.abs(), error**2))
-                return size + SQUARED_SHARE * (square + 1e-9).sqrt()
-
+            cost = partial(shared_loss, target=feeder.tensor(examples.target[rows]), stakes=feeder.tensor(stakes[rows]))
             estimate, _, encoded = feeder.run(network, rows, (options, random), fuses=fuses)
             loss, sources = cost(estimate), network.sources
             if sources and encoded:
@@ -112,8 +106,7 @@ class Neural:
 
         def validation_loss(averaged: "Network") -> float:
             assert checker
-            error = (checker.predict(averaged) - checker.examples.target) * checker.examples.level[:, None]
-            return float(np.nanmean(np.abs(error)) + SQUARED_SHARE * np.sqrt(np.nanmean(error**2)))
+            return loss_of(checker.predict(averaged), checker.examples)
 
         checker = _Feeder(self, validation).thinned(_CHECKED_ROWS) if validation else None
         with seeded(options.seed):
@@ -174,7 +167,7 @@ class _Feeder:
             drop_sources(features, some.names, options.modality_dropout, random, np.nan)
             for values in (window, features) if options.augmentation else ():
                 values += options.augmentation * random.standard_normal(values.shape, np.float32)
-        inputs = [one.clamp_(-_LIMIT, _LIMIT) for one in (self.tensor(window).nan_to_num_(), self.tensor(features))]
+        inputs = [one.clamp_(-LIMIT, LIMIT) for one in (self.tensor(window).nan_to_num_(), self.tensor(features))]
         inputs += [self.tensor(self._codes[some.series]), self.tensor(some.guesses)]
         shaped = (values.reshape(-1, self._unit, *values.shape[1:]) for values in inputs)
         found: Output = network(*shaped, self._edges, fuses)

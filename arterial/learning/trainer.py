@@ -13,6 +13,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from arterial.arrays import Array
 from arterial.city.models import Optimising
 from arterial.device import best_device
+from arterial.learning.examples import SQUARED_SHARE
 from arterial.progress import with_progress
 from arterial.threads import stop_if_asked
 
@@ -42,6 +43,12 @@ def seeded(seed: int) -> Iterator[None]:
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     """What lies outside the mask gives no gradient. With nothing inside it, a batch teaches nothing."""
     return torch.where(mask, values, 0).sum() / mask.sum().clamp(min=1)
+
+
+def shared_loss(estimate: Tensor, target: Tensor, stakes: Tensor) -> Tensor:
+    error = (estimate - target.nan_to_num()) * stakes
+    size, square = (masked_mean(one, ~target.isnan().expand_as(one)) for one in (error.abs(), error**2))
+    return size + SQUARED_SHARE * (square + 1e-9).sqrt()
 
 
 def rate_share(progress: float, schedule: str) -> float:

@@ -37,7 +37,7 @@ class Trees:
 
         def lessons(given: Examples, count: int) -> tuple[Array, Array, Array]:
             base, (rows, steps) = mixed(given.guesses, start, given), some_targets(given, count, random)
-            return tree_rows(given, base, rows, steps), (given.target - base)[rows, steps], given.level[rows]
+            return tree_rows(given, base, rows, steps), (given.target - base)[rows, steps], given.stakes[rows]
 
         rows, wanted, level = lessons(examples, options.max_rows)
         drop_sources(rows, examples.names, options.modality_dropout, random, float(GAP))

@@ -6,8 +6,10 @@ from datetime import date
 
 import numpy as np
 
-from arterial.arrays import Array
+from arterial.arrays import Array, Mask
 from arterial.city.models import Training
+from arterial.evaluation.scores import by_group
+from arterial.evaluation.splits import split_of
 from arterial.features.calendar import Calendar
 from arterial.features.panel import Panel
 from arterial.features.scene import Scene
@@ -28,13 +30,15 @@ class Repairing:
     name = "repair"
     baselines: tuple[str, ...] = ("profile", "interpolation")
 
-    def scenarios(self, calendar: Calendar) -> list[str]:
-        return list(KINDS)
+    split = staticmethod(split_of)
+
+    def scenarios(self, calendar: Calendar, examples: Examples) -> dict[str, Mask]:
+        return by_group(KINDS, examples)
 
     def background(self, panel: Panel) -> Surroundings:
         return Surroundings.fit(panel)
 
-    def fit(self, name: str, lessons: Examples, validation: Examples, options: Training) -> Learner:
+    def fit(self, name: str, lessons: Examples, validation: Examples, options: Training) -> Learner | None:
         return (
             TwoNetworks.fit(lessons, options)
             if name == "two_networks"

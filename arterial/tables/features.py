@@ -10,6 +10,8 @@ from arterial.tables.roads import LINKS
 LAGS = (1, 2, 3, 6, 12)
 TRAILING_DAYS = 28
 DAY_TYPE = Column("day_type", "VARCHAR", "`workday`, or `rest_day` for weekends and public holidays.")
+MODE = Column("mode", "VARCHAR", "The mode, as in `station_demand`; or `taxi`.")
+STATION = Column("station_id", "VARCHAR", "The station; or for taxis, the H3 cell.")
 MEASURES = {
     "weather": {
         "air_temp_c": "The air's temperature",
@@ -26,30 +28,40 @@ def rounded(name: str, description: str, *, required: bool = False) -> Column:
     return Column(name, "DOUBLE", description, required, is_rounded=True)
 
 
-def _history(unit: str) -> dict[str, Column]:
-    """By the name that the models know each by."""
-    days = f"the {TRAILING_DAYS} days before"
-    return {
-        **{f"lag_{n}": rounded(f"lag_{n}_{unit}", f"The value {n} slot{'s' * (n > 1)} earlier.") for n in LAGS},
-        "last": rounded(f"last_{unit}", "The latest value since yesterday began."),
-        "recent_15": rounded(f"recent_{unit}", "The mean of earlier values, whose weights halve every 15 minutes."),
-        "surprise_180": rounded(f"surprise_{unit}", "How far values have run above the profile in the last hours."),
-        "yesterday": rounded(f"yesterday_{unit}", "The value 24 hours earlier."),
-        "of_weekday": rounded(f"profile_{unit}", f"The usual value at this time of the week, in {days}."),
-        "spread": rounded(f"profile_spread_{unit}", "The standard deviation around it."),
-    }
-
-
+# By the name that the models know each by.
+_HISTORY = {
+    **{f"lag_{n}": rounded(f"lag_{n}_kmh", f"The value {n} slot{'s' * (n > 1)} earlier.") for n in LAGS},
+    "last": rounded("last_kmh", "The latest value since yesterday began."),
+    "recent_15": rounded("recent_kmh", "The mean of earlier values, whose weights halve every 15 minutes."),
+    "surprise_180": rounded("surprise_kmh", "How far values have run above the profile in the last hours."),
+    "yesterday": rounded("yesterday_kmh", "The value 24 hours earlier."),
+    "of_weekday": rounded(
+        "profile_kmh", f"The usual value at this time of the week, in the {TRAILING_DAYS} days before."
+    ),
+    "spread": rounded("profile_spread_kmh", "The standard deviation around it."),
+}
 _CONDITIONS = {
     name: rounded(name, f"{words}, in the last slot that had ended, if within three hours.")
     for measures in MEASURES.values()
     for name, words in measures.items()
 }
-LINK_COLUMNS = _history("kmh") | {
+LINK_COLUMNS = _HISTORY | {
     f"{graph}_now": rounded(f"{graph}_kmh", f"How the {words} have just been running, scaled to this link's speeds.")
     for graph, words in (("downstream", "links ahead"), ("upstream", "links behind"), ("distance", "nearest links"))
 }
-STATION_COLUMNS = _history("boardings")
+STATION_COLUMNS = {
+    column.name: column
+    for column in (
+        *(rounded(f"lag_{n}_boardings", f"The boardings {n} slot{'s' * (n > 1)} earlier.") for n in LAGS),
+        rounded("yesterday_boardings", "Those at this time yesterday."),
+        rounded("last_week_boardings", "Those on the last day like this one: a week ago, or a Sunday for a holiday."),
+        rounded("profile_boardings", "The usual number at this time of the week, from the eight weeks before."),
+        rounded("recent_ratio", "The boardings of the last three hours, over the usual ones."),
+        rounded("mode_ratio", "The same for its whole mode."),
+        rounded("other_modes_ratio", "The same for the other modes."),
+        rounded("alightings_ratio", "The same for its alightings."),
+    )
+}
 
 CALENDAR_DAYS = Table(
     "calendar_days",
@@ -136,12 +148,28 @@ LINK_FEATURES = Table(
     key=("link_id", "slot"),
 )
 
+STATION_ATTRIBUTES = Table(
+    "station_attributes",
+    "Every station of every mode, with the land use around the nearest link within 1 km.",
+    (
+        MODE,
+        STATION,
+        label("name", "Its name."),
+        *(replace(one, required=False) for one in (LON, LAT)),
+        Column("is_cell", "BOOLEAN", "Whether it is an H3 cell of `taxi_demand`."),
+        Column("last_slot", "TIMESTAMPTZ", "The start of its last slot."),
+        Column("is_cut_short", "BOOLEAN", "Whether its mode's data ends part way through that slot."),
+        *LINK_LAND_USE.columns[1:],
+    ),
+    key=("mode", "station_id"),
+)
+
 STATION_FEATURES = Table(
     "station_features",
     "What was known of each station's boardings at the start of each slot. Weather and air are the city's means.",
     (
-        Column("mode", "VARCHAR", "The mode, as in `station_demand`."),
-        Column("station_id", "VARCHAR", "The station."),
+        MODE,
+        STATION,
         SLOT,
         *STATION_COLUMNS.values(),
         *_CONDITIONS.values(),

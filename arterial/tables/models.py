@@ -4,7 +4,7 @@ from arterial.tables.columns import SLOT
 from arterial.tables.declaration import Column, Table, label
 
 MODEL_ID = Column("model_id", "VARCHAR", "The model, as in `models`.")
-_TASK = Column("task", "VARCHAR", "What is learned, such as `repair`, `forecast` or `travel_time`.")
+_TASK = Column("task", "VARCHAR", "What is learned, such as `repair`, `forecast`, `demand` or `travel_time`.")
 
 
 def _optional(name: str, kind: str, description: str) -> Column:
@@ -50,14 +50,14 @@ EVALUATIONS = Table(
         _TASK,
         Column("model", "VARCHAR", "The candidate or baseline; `previous_champion` is the one that was in use."),
         Column("split", "VARCHAR", "`validation`, which chose the champion, or `test`."),
-        Column("scenario", "VARCHAR", "`all`, a horizon, or a kind of gap."),
+        Column("scenario", "VARCHAR", "`all`, a horizon, a kind of gap, or a mode and a part of its forecasts."),
         Column(
             "metric",
             "VARCHAR",
             "`mae`, `rmse`, `mape`, `wape`, `kl_divergence`, `precision` or `recall`. The champion also has "
             "`coverage`, `interval_width`, `cross_entropy`, `gain`, `gain_low` and `gain_high`.",
         ),
-        _optional("value", "DOUBLE", "In km/h, in nats, or as a share. NULL if no row counts."),
+        _optional("value", "DOUBLE", "In the task's unit, in nats, or as a share. NULL if no row counts."),
         Column("row_count", "BIGINT", "The rows that count."),
         Column("is_baseline", "BOOLEAN", "Whether it is one of the simple alternatives."),
         Column("is_champion", "BOOLEAN", "Whether it is the one in use."),
@@ -71,7 +71,7 @@ EVALUATION_ERRORS = Table(
     (
         _TASK,
         Column("breakdown", "VARCHAR", "`hour` or `place`."),
-        Column("key", "VARCHAR", "The local hour, of the origin for a forecast; or the link."),
+        Column("key", "VARCHAR", "The local hour, of the origin for a forecast; the link; or `<mode>/<station_id>`."),
         Column("mae", "DOUBLE", "The champion's mean absolute error."),
         Column("baseline", "VARCHAR", "The baseline."),
         Column("baseline_mae", "DOUBLE", "Its error."),
@@ -105,7 +105,8 @@ SOURCE_WORTH = Table(
         Column(
             "source",
             "VARCHAR",
-            "`road_embedding`, `weather`, `air_quality`, `incidents`, `land_use`, `imagery` or `cameras`.",
+            "`road_embedding`, `weather`, `air_quality`, `incidents`, `land_use`, `imagery` or `cameras`; "
+            "for demand, also `other_modes` or `alightings`.",
         ),
         Column("present_share", "DOUBLE", "The share of the rows for which it has any value."),
         _optional("mae_with", "DOUBLE", "The mean absolute error with every source."),

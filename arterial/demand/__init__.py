@@ -1,0 +1,1 @@
+"""Boardings at every station of every mode, up to a day ahead."""

@@ -1,0 +1,54 @@
+"""How series of counts are published: in whole numbers or rounded further, and with small ones hidden."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from arterial.arrays import Array
+from arterial.storable import storable
+
+_GRAINS = (100, 50, 10, 5)
+_MIN_KINDS, _FITTING = 4, 0.99  # of the counts that must show a grain
+
+
+@storable
+@dataclass(frozen=True)
+class Counting:
+    """By series. Counts are multiples of `grain`, or else `least`, which stands for a hidden one.
+
+    `weight` makes errors comparable between a large mode and a small one.
+    """
+
+    grain: Array
+    least: Array
+    weight: Array
+
+    @classmethod
+    def fit(cls, values: Array, modes: Array) -> Self:
+        """From [slot, series]. A mode with no values is taken to have plain counts, and the size of the others."""
+        found = np.array([_of_mode(values[:, modes == mode]) for mode in range(modes.max() + 1)], np.float32)
+        size = np.nan_to_num(found[:, 2], nan=float(np.nanmean(values)) if np.isfinite(values).any() else 1)
+        return cls(found[modes, 0], found[modes, 1], 1 / (size[modes] + 1))
+
+    def nearest(self, values: Array, series: Array) -> Array:
+        """[row, step]: the nearest counts that could be published. The rounded median is the median of the rounded."""
+        grain, least = self.grain[series, None], self.least[series, None]
+        limit = np.maximum(2 * least, grain)
+        small = np.where(values < least / 2, 0, np.where(values < (least + limit) / 2, least, limit))
+        return np.where((least > 0) & (values < limit), small, np.round(values / grain) * grain)
+
+
+def _of_mode(values: Array) -> tuple[float, float, float]:
+    seen = values[~np.isnan(values)]
+    kinds, counts = np.unique(seen[seen > 0], return_counts=True)
+    size = seen.mean() if seen.size else np.nan
+    if len(kinds) < _MIN_KINDS:
+        return 1, 0, size
+    for grain in _GRAINS:
+        is_large = kinds >= grain
+        fits = is_large.sum() >= _MIN_KINDS and counts[kinds % grain == 0].sum() >= _FITTING * counts[is_large].sum()
+        if fits and (~is_large).sum() <= 2:  # the limit of what is hidden may have changed
+            return grain, 0 if is_large.all() else kinds[np.argmax(counts * ~is_large)], size
+    is_hidden = kinds[0] > 1 and kinds[1] >= 2 * kinds[0] and counts[0] > counts[1]
+    return 1, kinds[0] * is_hidden, size
