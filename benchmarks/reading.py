@@ -73,7 +73,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("aarhus", "sydney", "lithuania", "porto-alegre"):
             city = data.example(name, Path(scratch) / name)
-            until = ("--until", "observed_speeds") * (name == "aarhus")  # `cities` times its models
+            last = {"aarhus": "observed_speeds", "sydney": "station_demand"}  # `cities` and `demand` time their models
+            until = ("--until", last[name]) if name in last else ()
             print(f"{name}: check {arterial('check', city)}; run {arterial('run', city, *until)}")
         city = detectors(Path(scratch) / "detectors")
         print(

@@ -34,11 +34,12 @@ def test_the_readmes_settings_are_valid():
 
 
 def test_the_manuals_models_are_valid():
-    (settings,) = re.findall(r"```toml\n(.*?)```", text := (ROOT / "docs/models.md").read_text(), re.S)
+    text = "".join((ROOT / "docs" / name).read_text() for name in ("models.md", "demand.md"))
+    settings = "".join(re.findall(r"```toml\n(.*?)```", text, re.S))
     assert City.model_validate(tomllib.loads(f'name = "x"\ntimezone = "UTC"\nroads.path = "x"\n{settings}'))
     assert [
         name
-        for name in (*models.IN_TIME, *models.IN_SPACE, *models.PRESETS, *models.FUSIONS, *models.HEADS)
+        for name in (*models.IN_TIME, *models.IN_SPACE, *models.PRESETS, *models.FUSIONS, *models.HEADS, *models.LADDER)
         if f"`{name}`" not in text
     ] == []
 

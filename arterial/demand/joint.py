@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from arterial.demand.network import JointNetwork
 
 _ORIGINS_A_BATCH, _ROWS_AN_ORIGIN, _MAX_EPOCHS, _MIN_STEPS = 32, 24, 8, 200
+_FEW_STATIONS = 400
 _ROWS_AT_ONCE, _CELLS_AT_ONCE, _CHECKED_ORIGINS, _CHECKED_ROWS, _SCALED_ON = 16_384, 100_000, 400, 30_000, 20_000
 
 
@@ -95,7 +96,7 @@ class Joint:
         self, examples: Examples, checked: Examples | None, options: Demand, steps: int, gammas: list[float]
     ) -> Self:
         """The paper's rungs minimise its squared error, and with `features` they minimise what every learner does."""
-        from arterial.learning.trainer import seeded, shared_loss, train, weights_of
+        from arterial.learning.trainer import on_one_core, seeded, shared_loss, train, weights_of
 
         assert examples.whole
         random, modes = np.random.default_rng(options.seed), examples.whole.modes[examples.series]
@@ -115,7 +116,7 @@ class Joint:
             assert checker
             return loss_of(checker.predict(averaged), checker.examples)
 
-        with seeded(options.seed):
+        with seeded(options.seed), on_one_core(is_wanted=len(self.ids) < _FEW_STATIONS):
             network, doing = self._built(), f"Training {'+'.join(self.parts)}"
             steps = train(network, batch_loss, validation_loss if checker else None, options, steps, doing)
         return replace(model, weights=weights_of(network), steps=steps)

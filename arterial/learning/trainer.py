@@ -40,6 +40,17 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def on_one_core(*, is_wanted: bool) -> Iterator[None]:
+    """For networks of many small operations, where waking a second thread for each takes longer than the work."""
+    count = torch.get_num_threads()
+    torch.set_num_threads(1 if is_wanted else count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(count)
+
+
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     """What lies outside the mask gives no gradient. With nothing inside it, a batch teaches nothing."""
     return torch.where(mask, values, 0).sum() / mask.sum().clamp(min=1)

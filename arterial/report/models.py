@@ -16,6 +16,9 @@ _NAMES = {
     "lightgbm": "boosted trees",
     "mlp": "perceptron",
     "fused": "fused network",
+    "last_week": "count of a week before",
+    "st_resnet": "residual CNN",
+    "ka2m2+features+graph": "KA2M2 with features and graphs",
     "low_rank": "low-rank completion",
     "two_networks": "two networks and a regression",
 }
@@ -26,11 +29,19 @@ class Subject(NamedTuple):
     lead: str
     scenario: str
     unit: str = "km/h"
+    series: str = "monitored link"
 
 
 SUBJECTS = {
     "repair": Subject("Filling gaps", "Observed speeds were hidden, filled in, and compared.", "kind of gap"),
     "forecast": Subject("Forecasts", "Each forecast used only what was known when it was issued.", "horizon"),
+    "demand": Subject(
+        "Demand",
+        "Each forecast used only what was known when it was issued.",
+        "mode and horizon",
+        "boardings",
+        "station",
+    ),
 }
 
 _BOARD = """
@@ -49,7 +60,8 @@ def model_sections(db: duckdb.DuckDBPyConnection) -> list[Row]:
 
 def _section(db: duckdb.DuckDBPyConnection, task: str) -> Row:
     cards = rows_of(db, "FROM models WHERE task = $task ORDER BY version DESC", task=task)
-    section = {"task": task, "subject": SUBJECTS[task], "card": cards[0], "board": [], "cards": cards[:5]}
+    section = {"task": task, "subject": SUBJECTS[task], "card": cards[0], "cards": cards[:5]}
+    section |= {"board": [], "places": [], "days": []}
     # A test period too short to judge by gives way to the validation period.
     judged = "FROM evaluations WHERE task = $task AND scenario = 'all' AND metric = 'gain_low'"
     splits = rows_of(db, f"{judged} ORDER BY value IS NULL, split", task=task)
@@ -72,30 +84,43 @@ def _section(db: duckdb.DuckDBPyConnection, task: str) -> Row:
         own = [row for row in rows if row["scenario"] == found["scenario"]]
         best = next(row for row in own if row["is_baseline"])
         scenarios.append(found | next(row for row in own if row["is_champion"]) | {"rival": best})
+    by_size = [row for row in scenarios if row["scenario"].endswith(" stations")]
     lines = {row["name"].capitalize(): row["model"] for row in (champion, rival)}
     hours = rows_of(db, "FROM evaluation_errors WHERE task = $task AND breakdown = 'hour'", task=task)
     errors = zip(lines, ("mae", "baseline_mae"), strict=False)
     chart = by_hour((name, int(row["key"]), row[key]) for name, key in errors for row in hours)
     worth = rows_of(db, "FROM source_worth WHERE task = $task ORDER BY gain DESC, source", task=task)
-    return section | {
-        "split": named["split"],
-        "board": board,
-        "champion": champion,
-        "row_count": order[0]["row_count"],
-        "verdict": _verdict(
-            champion, rival, SUBJECTS[task].unit, has_tried=any(not row["is_baseline"] for row in board)
-        ),
-        "is_worth_having": not champion["is_baseline"] and (champion["gain_low"] or 0) > 0,
-        "scenarios": scenarios,
-        "hours": named["split"] == "test" and chart,
-        "worth": [row | {"name": _name(row["model"]), "finding": _finding(row)} for row in worth if task == "forecast"],
+    return (
+        section
+        | {
+            "split": named["split"],
+            "board": board,
+            "champion": champion,
+            "row_count": order[0]["row_count"],
+            "verdict": _verdict(
+                champion, rival, SUBJECTS[task].unit, has_tried=any(not row["is_baseline"] for row in board)
+            ),
+            "is_worth_having": not champion["is_baseline"] and (champion["gain_low"] or 0) > 0,
+            "scenarios": [row for row in scenarios if row not in by_size],
+            "by_size": by_size,
+            "hours": named["split"] == "test" and chart,
+            "worth": [
+                row | {"name": _name(row["model"]), "finding": _finding(row)} for row in worth if task != "repair"
+            ],
+        }
+        | (_on_links(db, task, is_tested=named["split"] == "test") if task != "demand" else {})
+    )
+
+
+def _on_links(db: duckdb.DuckDBPyConnection, task: str, *, is_tested: bool) -> Row:
+    return {
         "places": rows_of(
             db,
             f"""SELECT * FROM evaluation_errors JOIN links ON link_id = key SEMI JOIN shown_links USING (link_id)
             WHERE task = $task AND breakdown = 'place' AND row_count >= 10 ORDER BY mae DESC LIMIT {_PLACES}""",
             task=task,
         ),
-        "days": _example_days(db, task) if named["split"] == "test" else [],
+        "days": _example_days(db, task) if is_tested else [],
     }
 
 

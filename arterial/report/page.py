@@ -12,6 +12,7 @@ from arterial.lake.catalogue import open_warehouse
 from arterial.lake.store import replacing
 from arterial.network.read import is_osm
 from arterial.report import REPORT, charts
+from arterial.report.demand import demand_details
 from arterial.report.encoders import encoder_boards, link_types
 from arterial.report.map_data import map_data
 from arterial.report.models import model_sections
@@ -24,7 +25,7 @@ def write_report(city: City, warehouse: Path) -> None:
         figures = gather_figures(db)
         drawn = map_data(db)
         figures |= {"parts": source_parts(db), "sites": site_counts(db), "models": model_sections(db)}
-        figures |= {"boards": encoder_boards(db), "link_types": link_types(db)}
+        figures |= {"boards": encoder_boards(db), "link_types": link_types(db), "demand": demand_details(db)}
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
