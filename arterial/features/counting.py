@@ -32,11 +32,17 @@ class Counting:
         return cls(found[modes, 0], found[modes, 1], 1 / (size[modes] + 1))
 
     def nearest(self, values: Array, series: Array) -> Array:
-        """[row, step]: the nearest counts that could be published. The rounded median is the median of the rounded."""
+        """[row, step]. The rounded median is the median of the rounded."""
+        below, above = self.around(values, series)
+        return np.where(values - below < above - values, below, above)
+
+    def around(self, values: Array, series: Array) -> tuple[Array, Array]:
+        """The counts that could be published just below each value and just above it, or equal to it."""
         grain, least = self.grain[series, None], self.least[series, None]
-        limit = np.maximum(2 * least, grain)
-        small = np.where(values < least / 2, 0, np.where(values < (least + limit) / 2, least, limit))
-        return np.where((least > 0) & (values < limit), small, np.round(values / grain) * grain)
+        limit = np.where(least > 0, np.maximum(2 * least, grain), 0)
+        below = np.where(values < limit, least * (values >= least), np.floor(values / grain) * grain)
+        above = np.where(values < limit, np.where(values > least, limit, least), np.ceil(values / grain) * grain)
+        return below, np.where(values > 0, above, 0)
 
 
 def _of_mode(values: Array) -> tuple[float, float, float]:

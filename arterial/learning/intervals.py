@@ -48,10 +48,12 @@ class Intervals:
             if some.counting:
                 skew = boosted(given, errors, settings | {"objective": "l2"}, _ROUNDS, weights=some.stakes[rows])
         plain = cls(list((lessons or validation).names), forests, np.ones((2, 1), np.float32))
-        known = ~np.isnan(validation.target)
+        known, errors = ~np.isnan(validation.target), validation.target - estimate
         if validation.counting:  # nothing can fall below a forecast of 0, and the rest must not make up for that
-            known &= validation.in_units(estimate) > 0
-        ratios = (_SIDES[:, None, None] * (validation.target - estimate) / plain.widths(validation, estimate))[:, known]
+            rounded = validation.in_units(estimate)
+            known &= rounded > 0
+            errors[np.isclose(rounded, validation.target * validation.level[:, None])] = 0
+        ratios = (_SIDES[:, None, None] * errors / plain.widths(validation, estimate))[:, known]
         if known.sum() < _MIN_ROWS:
             return cls.untested()
         own = [ratios[:, validation.group[known] == number] for number in range(validation.group.max() + 1)]

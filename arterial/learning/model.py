@@ -39,7 +39,11 @@ class Model:
         scaled = self.learner.predict(examples) if scaled is None else scaled
         # Validation says nothing of times that are never observed.
         below, above = np.maximum(self.intervals.widths(examples, scaled), UNTESTED * examples.doubt)
-        return Estimates(*map(examples.in_units, (scaled, scaled - below, scaled + above)))
+        value = examples.in_units(scaled)
+        low, high = (np.maximum(end, 0) * examples.level[:, None] for end in (scaled - below, scaled + above))
+        if counting := examples.counting:  # inward, so that it holds the same counts as before
+            low, high = counting.around(low, examples.series)[1], counting.around(high, examples.series)[0]
+        return Estimates(value, np.minimum(low, value), np.maximum(high, value))
 
 
 def fit_learner(name: str, lessons: Examples, validation: Examples, options: Training) -> Learner | None:
