@@ -104,14 +104,14 @@ class Demand(Training):
 
     candidates: list[str] = Field(default=["lightgbm", "ka2m2+features+graph", ON_GRID], max_length=50)
     history_days: int = Field(default=730, ge=3, le=3660)
-    max_steps: int = Field(default=1500, ge=1, le=10_000_000)
+    max_steps: int = Field(default=1200, ge=1, le=10_000_000)
     modality_dropout: float = Field(default=0.05, ge=0, lt=1)
     memory_slots: int = Field(default=15, ge=2, le=256)
     memory_width: int = Field(default=60, ge=2, le=512)
     dense_share: float = Field(default=0.1, gt=0, lt=1)
     gammas: list[Annotated[float, Field(ge=0, le=1)]] = Field(default=[0.3, 0.6, 0.9], min_length=1, max_length=20)
     ladder_seeds: int = Field(default=3, ge=0, le=100)
-    ladder_steps: int = Field(default=250, ge=1, le=10_000_000)
+    ladder_steps: int = Field(default=200, ge=1, le=10_000_000)
 
     @field_validator("candidates")
     @classmethod
