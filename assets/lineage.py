@@ -20,6 +20,7 @@ from arterial.sources import (
     signals,
     texts,
     weather,
+    weather_forecasts,
 )
 from arterial.sources.cleaning import Cleaner
 from arterial.sources.declaration import Source
@@ -39,6 +40,7 @@ from assets import (
     observations,
     places,
     reports,
+    safety,
     trajectories,
 )
 from assets.places import sites_asset, weights_asset
@@ -52,6 +54,7 @@ CLEANERS: dict[type[Cleaner], tuple[Table, ...]] = {
     gbfs.BikeCleaner: gbfs.BIKE_VIEWS,
     ridership.RidershipCleaner: (),
     weather.WeatherCleaner: (),
+    weather_forecasts.ForecastCleaner: (),
     air_quality.AirCleaner: (),
     crashes.CrashCleaner: (),
     camera_images.FrameCleaner: (),
@@ -141,6 +144,12 @@ ASSETS: dict[Step, str] = {
     demand.demand_model: _BOARDINGS,
     demand.demand_forecasts: _BOARDINGS,
     demand.demand_ladder: "ridership",
+    safety.icing_model: "weather",
+    safety.icing_forecasts: "weather",
+    safety.link_icing: "weather roads | weather detectors",
+    safety.crash_model: "roads crashes",
+    safety.crash_weather: "crashes weather",
+    safety.driving_events: "gps",
     reports.report: "",
 }
 

@@ -20,6 +20,7 @@ NAMES = [
     "encoders",
     "observations",
     "demand",
+    "safety",
 ]
 
 for name in sys.argv[1:] or NAMES:

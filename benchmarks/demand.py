@@ -34,7 +34,8 @@ _PROTOCOL = (
     "AND NOT (mode_name = 'Light rail' AND ti_region IN ('Parramatta', 'North Sydney')) AND "
 )
 _SCORES = """
-    SELECT mode, count(DISTINCT (mode, station_id)) AS stations, count(*) AS values, avg(abs(true_count - boardings)) AS mae,
+    SELECT mode, count(DISTINCT (mode, station_id)) AS stations, count(*) AS values,
+        avg(abs(true_count - boardings)) AS mae,
         avg((true_count BETWEEN low AND high)::INT) AS covered,
         avg((true_count BETWEEN low AND high)::INT) FILTER (boardings > 0) AS covered_above_0,
         sum(mean_boardings) / sum(true_count) AS total

@@ -1,4 +1,4 @@
-"""Telling the city's webhook of failed runs and stopped feeds."""
+"""Telling the city's webhook of failed runs, stopped feeds and warnings."""
 
 import html
 import http.client
@@ -16,7 +16,9 @@ _TIMEOUT_S = 10
 _MESSAGES_SENT = 20
 
 
-def alert(city: City, event: Literal["run_failed", "feed_stopped"], messages: Sequence[str]) -> list[str]:
+def alert(
+    city: City, event: Literal["run_failed", "feed_stopped", "icing_warning"], messages: Sequence[str]
+) -> list[str]:
     """Each line is sent at most once a day, whoever reports it. Returns a notice if the webhook could not be told."""
     if not (city.schedule.webhook and messages):
         return []

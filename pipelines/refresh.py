@@ -19,6 +19,7 @@ from arterial.sources.freshness import feeds
 from arterial.sources.index import stored_raw_files
 from assets.lineage import city_lineage, city_sources
 from pipelines.alerts import alert
+from pipelines.icing_alerts import alert_icing
 from pipelines.purging import finish_purge
 
 
@@ -54,7 +55,7 @@ def refresh(
             states += found
         finish_purge(city)
         publish(city, lake, lineage)
-        notices = tidy(city, lake, stored_raw_files(lake))
+        notices = alert_icing(city) + tidy(city, lake, stored_raw_files(lake))
     problems, stopped = [state.problem for state in states if state.problem], stopped_feeds(city)
     notices += stopped + alert(city, "run_failed", problems) + alert(city, "feed_stopped", stopped)
     return Outcome(states, stale_count, problems, notices)

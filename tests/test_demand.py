@@ -152,3 +152,35 @@ def test_taxis_are_a_mode_whose_stations_are_cells(town):
 def test_the_manuals_queries_run(built):
     (queries,) = re.findall(r"```sql\n(.*?)```", (Path(__file__).parents[1] / "docs/demand.md").read_text(), re.S)
     assert [len(built.sql(query)) for query in queries.splitlines()] == [len(MODES), BUS.sum() * 24]
+
+
+def baseline_town(town, rows):
+    return rider_town(town, COUNTS, "candidates = []\nladder_seeds = 0").write(counts_csv=rows).built()
+
+
+def test_a_weekend_service_is_empty_on_wednesday_and_one_that_ended_has_no_forecast(town):
+    counts = boardings(44)
+    counts[np.ix_(np.arange(len(counts)) // 24 % 7 < 5, TRAM)], counts[7 * 24 :, FERRY] = np.nan, np.nan
+    totals = dict(baseline_town(town, counted(counts)).sql(f"SELECT mode, sum(boardings) {LIVE} GROUP BY 1"))
+    assert totals.keys() == {"bus", "tram"}
+    assert totals["tram"] < 0.01 * totals["bus"]
+
+
+def test_stray_rows_move_neither_the_origin_nor_the_guard_against_an_unfinished_slot(town):
+    hourly = counted(np.where(BUS, COUNTS[: 8 * 24 + 9], np.nan))
+    halves = pd.concat([hourly, hourly.assign(time=hourly["time"] + pd.Timedelta("30min"))[: -BUS.sum()]])
+    strays = hourly[:3].assign(
+        mode=["bus", "bus", "new"], time=pd.to_datetime(["2024-01-24", "2025-01-01", "2025-06-01"])
+    )
+    baseline_town(town, pd.concat([halves, strays.assign(time=strays["time"] + pd.Timedelta("23h"))]))
+    assert town.sql(f"SELECT DISTINCT mode, issued_at::VARCHAR {LIVE}") == [("bus", "2024-01-23 09:00:00+02")]
+    assert town.sql("SELECT DISTINCT cut_slot::VARCHAR FROM station_attributes WHERE mode = 'bus'") == [
+        ("2024-01-23 08:00:00+02",)
+    ]
+
+
+def test_intervals_and_means_are_sane_after_a_few_days_of_validation(built):
+    assert built.sql(
+        """SELECT max(high) < 3 * (SELECT max(boardings) FROM station_demand),
+            bool_and(mean_boardings BETWEEN boardings - 1 AND high + 1) FROM demand_forecasts"""
+    ) == [(True, True)]

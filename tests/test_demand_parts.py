@@ -83,6 +83,13 @@ def test_a_nightly_silence_is_a_zero_and_an_outage_is_a_gap():
     assert np.array_equal(np.argwhere(np.isnan(values)), np.argwhere(np.isnan(counts[18 * 24 : 19 * 24]) & BUS))
 
 
+def test_an_hour_with_no_tap_on_a_quiet_mode_is_a_zero():
+    counts = np.random.default_rng(0).poisson(0.15, (30 * 24, len(MODES))).astype(float)
+    panel = panel_of(np.where(counts[:, BUS].any(axis=1, keepdims=True), counts, np.nan) * np.where(BUS, 1, np.nan))
+    seasons = Seasons(panel, System.fit(panel).modes, date(2024, 2, 13), date(2024, 2, 13))
+    assert seasons.usual.best[-72:-48, BUS].mean() == pytest.approx(counts[:, BUS].mean(), rel=0.1)
+
+
 @pytest.mark.parametrize("first", [date(2024, 3, 11), date(2024, 10, 7)])
 @settings(max_examples=12)
 @given(hour=st.integers(19 * 24, 21 * 24 + 4))

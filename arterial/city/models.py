@@ -127,6 +127,32 @@ class Demand(Training):
         return rung in LADDER and {*switches} <= {"features", "graph"}
 
 
+class Icing(Section):
+    candidates: list[Literal["lightgbm", "svm"]] = Field(default=["lightgbm", "svm"], max_length=2)
+    miss_cost: float = Field(default=3, ge=0.01, le=1000)
+    search: Literal["grid", "swarm", "genetic"] = "grid"
+    search_fits: int = Field(default=36, ge=4, le=10_000)
+    history_days: int = Field(default=500, ge=3, le=3660)
+    max_rows: int = Field(default=400_000, ge=1000, le=50_000_000)
+    max_trees: int = Field(default=200, ge=1, le=20_000)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+
+
+class SeverityWeights(Section):
+    damage: float = Field(default=1, ge=0, le=1e9)
+    injury: float = Field(default=5, ge=0, le=1e9)
+    fatal: float = Field(default=13, ge=0, le=1e9)
+
+
+class Crashes(Optimising):
+    candidates: list[Literal["lightgbm", "fused"]] = Field(default=["lightgbm", "fused"], max_length=2)
+    history_days: int = Field(default=1826, ge=3, le=36_600)
+    max_trees: int = Field(default=300, ge=1, le=20_000)
+    max_steps: int = Field(default=400, ge=1, le=10_000_000)
+    width: int = Field(default=32, ge=16, le=2048, multiple_of=16)
+    severity_weights: SeverityWeights = SeverityWeights()
+
+
 class Embeddings(Optimising):
     context: list[Context] = Field(default=["speed_limit", "lanes", "traffic", "importance", "shape"], max_length=6)
     walks: int = Field(default=6, ge=1, le=200)
@@ -162,6 +188,8 @@ class Models(Section):
     repair: Repair = Repair()
     forecast: Forecast = Forecast()
     demand: Demand = Demand()
+    icing: Icing = Icing()
+    crashes: Crashes = Crashes()
     embeddings: Embeddings = Embeddings()
     link_types: LinkTypes = LinkTypes()
     text: Text = Text()

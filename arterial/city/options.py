@@ -86,7 +86,7 @@ class Districts(Layer):
 class Roads(Layer):
     encoding: Encoding | None = None
     direction: Literal["as_drawn", "both"] | None = None
-    columns: dict[Literal["link_id", "oneway", "road_class", "speed_limit_kmh", "lanes", "name"], str] = {}
+    columns: dict[Literal["link_id", "oneway", "road_class", "speed_limit_kmh", "lanes", "name", "is_bridge"], str] = {}
 
 
 class Cleaning(Section):
@@ -114,6 +114,16 @@ class Trips(Section):
     max_gap_s: float = Field(default=300, gt=0, le=3600)
     stop_s: float = Field(default=300, gt=0, le=3600)
     stop_radius_m: float = Field(default=50, gt=0)
+
+
+class Driving(Section):
+    braking_ms2: float = Field(default=3, ge=2, le=10)
+    acceleration_ms2: float = Field(default=2.5, ge=2, le=10)
+    cornering_ms2: float = Field(default=3.5, ge=2, le=10)
+    speeding_margin_kmh: float = Field(default=10, ge=0, le=100)
+    speeding_s: float = Field(default=10, ge=5, le=3600)
+    spell_hours: float = Field(default=4, ge=0.5, le=9)
+    break_minutes: float = Field(default=15, ge=5, le=60)
 
 
 class Matching(Section):

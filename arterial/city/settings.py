@@ -55,6 +55,7 @@ class City(Section):
     gbfs: list[entries.GbfsFiles] = Field(default_factory=list)
     ridership: list[entries.RidershipFiles] = Field(default_factory=list)
     weather: list[entries.WeatherFiles] = Field(default_factory=list)
+    weather_forecasts: list[Files] = Field(default_factory=list)
     air_quality: list[entries.SitedFiles] = Field(default_factory=list)
     crashes: list[entries.CrashFiles] = Field(default_factory=list)
     camera_images: list[entries.SitedFiles] = Field(default_factory=list)
@@ -68,6 +69,7 @@ class City(Section):
 
     cleaning: options.Cleaning = options.Cleaning()
     trips: options.Trips = options.Trips()
+    driving: options.Driving = options.Driving()
     matching: options.Matching = options.Matching()
     speeds: options.Speeds = options.Speeds()
     slot_minutes: options.Slots = options.Slots()

@@ -12,7 +12,7 @@ from arterial.demand.frames import frames_of, whole_of
 from arterial.demand.task import examples_at
 from arterial.evaluation.versions import Versions
 from arterial.features.boardings import Boardings
-from arterial.features.outlook import STALE_DAYS, Outlook, days_a_year_ago, in_blocks
+from arterial.features.outlook import LIVE_DAYS, STALE_DAYS, Outlook, days_a_year_ago, in_blocks
 from arterial.features.panel import Panel
 from arterial.features.seasons import days_needed
 from arterial.features.stored import timestamps
@@ -41,7 +41,8 @@ def forecasts(
             slots = issued_at + ahead * calendar.slot_s
             examples = examples_at(outlook, system, whole, panel, now, cells, issued_at, slots)
             scaled = model.learner.predict(examples)
-            found = (*model.estimate(examples, scaled), model.intervals.mean(examples, scaled))
+            estimates = model.estimate(examples, scaled)
+            found = (*estimates, model.intervals.mean(examples, scaled, estimates.high))
             names = "boardings", "low", "high", "mean_boardings"
             yield pa.table(
                 {
@@ -79,12 +80,11 @@ def current_rows(versions: Versions, boardings: Boardings) -> Iterator[pa.Table]
 
 
 def _last_days(boardings: Boardings) -> dict[date, list[str]]:
-    """Modes share the latest origin, unless their data ends long before it."""
+    """Modes share the latest origin, unless their data ends long before it. Those that have ended have none."""
     found: dict[date, list[str]] = {}
     for mode, days in boardings.days_by_mode.items():
-        found.setdefault(
-            days[-1] if (boardings.days[-1] - days[-1]).days >= STALE_DAYS else boardings.days[-1], []
-        ).append(mode)
+        if (age := (boardings.days[-1] - days[-1]).days) <= LIVE_DAYS:
+            found.setdefault(days[-1] if age >= STALE_DAYS else boardings.days[-1], []).append(mode)
     return found
 
 

@@ -11,6 +11,7 @@ from arterial.arrays import Array, Mask
 from arterial.city.models import ON_GRID, Demand, Training
 from arterial.demand.frames import WINDOW, frames_of, whole_of
 from arterial.demand.joint import Joint
+from arterial.demand.shocks import shocked
 from arterial.demand.system import System
 from arterial.evaluation.scores import by_group
 from arterial.evaluation.splits import Split, split_of
@@ -23,7 +24,7 @@ from arterial.learning.model import fit_learner
 HORIZONS = ("next slot", "up to 6 h", "up to 24 h")
 QUIET, BUSY = 60, 240  # mean boardings an hour, as in the paper
 _SHARES = (0.4, 0.25, 0.35)  # of the rows, by horizon
-_DELAYED_SHARE = 0.04
+_DELAYED_SHARE, _SHOCKED_SHARE = 0.04, 0.15
 _HELD_OUT_DAYS, _MAX_BACKTESTS = 56, 10_000_000
 
 
@@ -62,27 +63,49 @@ class Demanding:
         return System.fit(panel)
 
     def examples(self, panel: Panel, draw: Draw, background: System | None = None) -> Iterator[Examples]:
-        system, calendar, parts, frames = background or self.background(panel), panel.calendar, [], []
+        """Some of those to learn from come from a copy with disruptions. It is laid before the real days in time."""
+        system = background or self.background(panel)
+        if background:
+            yield self._of(panel, draw, system, is_taught=False)
+            return
+        count = round(draw.row_count * _SHOCKED_SHARE)
+        real = self._of(panel, draw._replace(row_count=draw.row_count - count), system, is_taught=True)
+        made = self._of(
+            shocked(panel, system.modes, draw.random), draw._replace(row_count=count), system, is_taught=True
+        )
+        assert real.whole
+        assert made.whole
+        shift = made.whole.instants[-1] - real.whole.instants[0] + panel.calendar.slot_s
+        whole = real.whole._replace(
+            instants=np.r_[made.whole.instants - shift, real.whole.instants],
+            frames=np.concatenate([made.whole.frames, real.whole.frames]),
+        )
+        parts = [replace(made, instant=made.instant - shift), real]
+        del real, made
+        yield replace(joined(parts.pop(0) for _ in range(2)), whole=whole)
+
+    def _of(self, panel: Panel, draw: Draw, system: System, *, is_taught: bool) -> Examples:
+        calendar, parts, frames = panel.calendar, [], []
         days = panel.days_between(draw.start, panel.end)
         for block in in_blocks(days, len(panel.ids) * calendar.slots_a_day):
             outlook = Outlook(panel, system.modes, system.graphs, block[0] - timedelta(1), block[-1])
             instants, quota = calendar.clock(block).instants, -(-draw.row_count * len(block) // len(days))
             values = panel.span(block).values
-            if not background:  # a model must learn that a closed mode has nobody, but is not scored on that
+            if is_taught:  # a model must learn that a closed mode has nobody, but is not scored on that
                 closed = np.where(outlook.is_reported, np.nan, outlook.values)[outlook.position_of(instants)]
                 values = np.where(np.isnan(values) & (instants < panel.end)[:, None], closed, values)
             slot, series, ahead = self._drawn(values, system.modes, quota, calendar, draw.random)
             origins = instants[slot] - ahead * calendar.slot_s
             kept = (origins >= draw.start) & outlook.is_live(origins, series)
             slot, series, origins = slot[kept], series[kept], origins[kept]
-            is_delayed = draw.random.random(len(slot)) < _DELAYED_SHARE * (not background)
+            is_delayed = draw.random.random(len(slot)) < _DELAYED_SHARE * is_taught
             delay = is_delayed * draw.random.integers(1, 2 * calendar.slots_a_day, len(slot))
             now = outlook.now(origins, series, delay * outlook.is_live(origins - delay * calendar.slot_s, series))
             frames.append(frames_of(outlook, block[0] - timedelta(1), block[-1]))
             whole = whole_of(panel, system, frames[-1:])
             examples = examples_at(outlook, system, whole, panel, now, np.arange(len(slot)), origins, instants[slot])
             parts.append(replace(examples, target=(values[slot, series] / examples.level)[:, None], whole=None))
-        yield replace(joined(parts.pop(0) for _ in range(len(parts))), whole=whole_of(panel, system, frames))
+        return replace(joined(parts.pop(0) for _ in range(len(parts))), whole=whole_of(panel, system, frames))
 
     def fit(self, name: str, lessons: Examples, validation: Examples, options: Training) -> Learner | None:
         assert lessons.whole

@@ -117,6 +117,15 @@ def write_stations(scene: Scene) -> None:
     pd.concat(weather).to_csv(scene.folder / "raw/weather.csv", sep=";", decimal=",", index=False)
     scene.save("air.csv", pd.concat(air))
     scene.save("stations.csv", sites)
+    # Every six hours, for the next twelve. Its errors have a seed of their own.
+    issued, ahead = np.reshape(np.meshgrid(seconds[::6], np.arange(1, 13) * 3600), (2, -1))
+    hour, error = (
+        np.minimum((issued + ahead) // 3600, len(seconds) - 1),
+        np.random.default_rng(0).normal(size=len(ahead)),
+    )
+    times = {"station_id": "city", "issued_at": scene.clock(issued), "time": scene.clock(issued + ahead)}
+    told = {"air_temp_c": (usual[hour] + 0.7 * error).round(1), "precipitation_mm": is_snowing[hour] * 0.8}
+    scene.save("weather-forecasts.csv", times | told)
 
 
 def _frames(scene: Scene, path: Path) -> None:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import rel_entr
+from scipy.special import kl_div, rel_entr
 
 from arterial.arrays import Array, Mask
 
@@ -61,6 +61,29 @@ def precision(happened: Mask, warned: Mask) -> Score:
 
 def recall(happened: Mask, warned: Mask) -> Score:
     return _mean(warned[happened])
+
+
+def average_precision(happened: Mask, probability: Array) -> Score:
+    from sklearn.metrics import average_precision_score
+
+    if not happened.any():
+        return Score(None, 0)
+    return Score(float(average_precision_score(happened, probability)), happened.size)
+
+
+def of_warnings(happened: Mask, probability: Array, threshold: float) -> dict[str, Score]:
+    warned = probability >= threshold
+    return {
+        "precision": precision(happened, warned),
+        "recall": recall(happened, warned),
+        "f1": _mean(np.r_[happened[warned], warned[happened]]),
+        "average_precision": average_precision(happened, probability),
+        "brier": _mean(np.square(probability - happened)),
+    }
+
+
+def poisson_deviance(counts: Array, expected: Array) -> Score:
+    return _mean(2 * kl_div(counts, expected))
 
 
 def micro_f1(truth: Array, guess: Array) -> Score:

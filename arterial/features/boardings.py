@@ -15,7 +15,7 @@ from arterial.city.settings import City
 from arterial.features.calendar import calendar_of
 from arterial.features.conditions import condition_feeds, known_conditions
 from arterial.features.panel import Feed, Panel, Readings, Timely
-from arterial.features.periods import real_among
+from arterial.features.stations import last_slots
 from arterial.features.stored import instants_of
 from arterial.lake.sql import Sql
 from arterial.lake.store import Stored
@@ -40,10 +40,11 @@ class Boardings:
 
     @cached_property
     def days_by_mode(self) -> dict[str, list[date]]:
-        """Without those that come from a wrong clock."""
-        query = f"SELECT mode, day, count(DISTINCT slot) AS count FROM ({self._rows}) WHERE boardings >= 0 GROUP BY ALL"
-        rows = self._sql.table(query, **self._counted).to_pandas()
-        return {mode: real_among(own.set_index("day")["count"].to_dict()) for mode, own in rows.groupby("mode")}
+        return {mode: list(days) for mode, days in self._last_slots.items()}
+
+    @cached_property
+    def _last_slots(self) -> dict[str, dict[date, int]]:
+        return last_slots(self._counted, self._sql)
 
     @cached_property
     def days(self) -> list[date]:
@@ -56,9 +57,7 @@ class Boardings:
 
     def end_of(self, modes: Sequence[str], day: date) -> int:
         """The end of the last slot that those modes have on one of their days."""
-        query = f"""SELECT epoch(max(slot)) AS last FROM ({self._rows})
-            WHERE day = $day AND mode IN $modes AND boardings >= 0"""
-        return int(self._sql.rows(query, day=day, modes=list(modes), **self._counted)[0]["last"]) + self.calendar.slot_s
+        return max(self._last_slots[mode].get(day, 0) for mode in modes) + self.calendar.slot_s
 
     def to_learn_from(self) -> Panel | None:
         """A large city gets fewer days than `history_days`, so that they fit in memory."""
@@ -95,13 +94,15 @@ class Boardings:
     def _counts(self, stations: pd.DataFrame, days: Sequence[date], instants: Array) -> Array:
         """[boardings or alightings, slot, series]."""
         found = np.full((2, len(instants), len(stations)), np.nan, np.float32)
-        keys = stations.assign(number=np.arange(len(stations)))[
-            ["mode", "station_id", "last_slot", "is_cut_short", "number"]
-        ]
+        keys = stations.assign(number=np.arange(len(stations)))[["mode", "station_id", "cut_slot", "number"]]
         query = f"""SELECT number, slot, boardings, alightings
             FROM ({self._rows}) JOIN keys USING (mode, station_id) SEMI JOIN days USING (day)
-            WHERE NOT (is_cut_short AND slot = last_slot)"""
-        given = {"keys": pa.Table.from_pandas(keys.dropna()), "days": pa.table({"day": days}), **self._counted}
+            WHERE slot IS DISTINCT FROM cut_slot"""
+        given = {
+            "keys": pa.Table.from_pandas(keys.dropna(subset="mode")),
+            "days": pa.table({"day": days}),
+            **self._counted,
+        }
         for rows in self._sql.chunks(query, **given):
             slot = np.minimum(np.searchsorted(instants, instants_of(rows["slot"])), len(instants) - 1)
             found[:, slot, rows["number"].to_numpy()] = [numbers_of(rows, one) for one in ("boardings", "alightings")]

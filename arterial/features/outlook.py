@@ -19,6 +19,7 @@ from arterial.features.seasons import Seasons, Tally, by_day
 from arterial.threads import stop_if_asked
 
 STALE_DAYS = 7  # a station that has been silent for longer is given only what is usual
+LIVE_DAYS = 28  # and after this, nothing
 _CELLS_AT_ONCE, _MOST_DAYS = 1_500_000, 120
 _SPANS = {"3h": 3, "8h": 8, "day": 24, "2days": 48}  # hours
 _ALIKE_DAYS, _YEAR_DAYS = 5, 364
@@ -44,7 +45,7 @@ class Ahead(NamedTuple):
 
 def in_blocks(days: Sequence[date], cells_a_day: int, most_days: int = _MOST_DAYS) -> Iterator[list[date]]:
     """Runs of days that are short enough for one outlook."""
-    most, block = np.clip(_CELLS_AT_ONCE // cells_a_day, 7, most_days), list[date]()
+    most, block = np.clip(_CELLS_AT_ONCE // max(cells_a_day, 1), 7, most_days), list[date]()
     for day in days:
         if block and (day - block[0]).days >= most:
             yield block
@@ -98,7 +99,7 @@ class Outlook(Seasons):
     def is_live(self, instants: Array, series: Array) -> Array:
         """Whether each had reported before the origin, and lately."""
         origin = self.position_of(instants)
-        return np.asarray(origin - self._last_seen[origin - 1, series] <= 28 * self.a_day)
+        return np.asarray(origin - self._last_seen[origin - 1, series] <= LIVE_DAYS * self.a_day)
 
     def now(self, instants: Array, series: Array, delay: Array | int = 0) -> Now:
         """`delay` hides that many of the latest slots of each cell's own mode, as when its feed runs late."""

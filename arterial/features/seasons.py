@@ -17,7 +17,7 @@ from arterial.features.panel import Panel
 MEMORY_DAYS, RECENT_DAYS, SIZE_DAYS = 56, 10, 28
 _KIND_HALF_LIFE, _TYPE_HALF_LIFE = 21, 7  # days
 _TELLING = 30  # the passengers at which a weekday's own mean counts as much as that of its type of day
-_CLOSED_SHARE, _CLOSED_DAYS = 1 / 3, 14
+_CLOSED_SHARE, _CLOSED_DAYS, _FEW = 1 / 3, 14, 4
 
 
 class Usual(NamedTuple):
@@ -118,9 +118,10 @@ def by_day(values: Array, days: Sequence[date], calendar: Calendar) -> Array:
 
 
 def _closed(values: Array, modes: Array) -> Mask:
-    """A mode that is often silent at some time of day is closed then, and its working stations have nobody.
+    """Where a mode's silence means that its working stations have nobody. Any other is a gap in its feed.
 
-    Any other silence is a gap in its feed.
+    It is closed if it is often silent at that time of day, or was in both of the last weeks. And where it has only a
+    few passengers, a slot with none is no surprise.
     """
     days = np.arange(len(values))
     lately = ((days[:, None] > days) & (days[:, None] - days <= _CLOSED_DAYS)).astype(np.float32)
@@ -129,6 +130,11 @@ def _closed(values: Array, modes: Array) -> Mask:
     works = ~is_silent.all(axis=1, keepdims=True)
     silent, working = (np.tensordot(lately, one, 1) for one in (is_silent & works, works))
     is_closed = is_silent & (silent > 0) & (silent >= _CLOSED_SHARE * working)
+    week, fortnight = (days[:, None] - days == back for back in (7, 14))
+    had_begun = (lately * (days[:, None] - days > 7)) @ works[:, 0] > 0
+    is_closed |= is_silent & had_begun[:, None] & (np.tensordot(week | fortnight, ~is_silent * 1.0, 1) == 0)
+    is_quiet = np.tensordot(lately, np.nan_to_num(values) @ members, 1) < _FEW * working
+    is_closed |= is_silent & is_quiet & np.roll(works, 1, axis=0)
     return np.asarray(is_closed[..., modes] & (lately @ is_seen.any(axis=1) > 0)[:, None])
 
 

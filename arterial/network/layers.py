@@ -25,6 +25,7 @@ _NAMES = {
     "speed_limit_kmh": ("speed_limit_kmh", "speed_limi", "maxspeed"),
     "lanes": ("lanes",),
     "name": ("name",),
+    "is_bridge": ("is_bridge", "bridge"),
 }
 # Exports of OpenStreetMap hold every kind of way.
 _NOT_FOR_CARS = (
@@ -123,6 +124,7 @@ def _attributes(layer: gpd.GeoDataFrame, options: Roads) -> pd.DataFrame:
             "speed_limit_kmh": parsed("speed_limit_kmh", tags.speed_limit_kmh),
             "lanes": parsed("lanes", tags.lane_count),
             "name": text("name"),
+            "is_bridge": text("is_bridge").fillna("").map(tags.is_bridge),
         }
     )
 

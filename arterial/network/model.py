@@ -13,7 +13,14 @@ import shapely
 from arterial.arrays import Array
 from arterial.network.projection import Projection
 
-ATTRIBUTES = {"road_class": "str", "speed_limit_kmh": "float64", "lanes": "Int16", "name": "str", "access": "str"}
+ATTRIBUTES = {
+    "road_class": "str",
+    "speed_limit_kmh": "float64",
+    "lanes": "Int16",
+    "name": "str",
+    "access": "str",
+    "is_bridge": "bool",
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,7 +71,7 @@ def nearest_link_ids(
 
 def at_junctions(network: Network, lon: Array, lat: Array, within_m: float) -> pd.DataFrame:
     """For each point that near a meeting of three roads or more, every `link` there, and whether it `is_approach`."""
-    places, ends = _junctions(network)
+    places, ends = junctions(network)
     metres = np.column_stack(network.projection.to_metres(lon, lat))
     point = np.flatnonzero(np.isfinite(metres).all(axis=1))
     distance, nearest = places.query(metres[point], distance_upper_bound=within_m)
@@ -89,7 +89,8 @@ def bearings(lines: Array, offset_m: Array) -> Array:
 
 
 @lru_cache(maxsize=1)
-def _junctions(network: Network) -> tuple[KDTree, pd.DataFrame]:
+def junctions(network: Network) -> tuple[KDTree, pd.DataFrame]:
+    """The places where three roads or more meet, in metres; and each `link` that ends at each `junction`."""
     links, count = network.links, len(network.links)
     ends = pd.DataFrame(
         {

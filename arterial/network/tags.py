@@ -53,6 +53,7 @@ class Direction(NamedTuple):
     lanes: int | None
     name: str | None
     access: str | None
+    is_bridge: bool
 
 
 def directions(tags: Tags) -> tuple[Direction, Direction] | None:
@@ -72,7 +73,9 @@ def directions(tags: Tags) -> tuple[Direction, Direction] | None:
         total = lane_count(tags.get("lanes"))
         lanes = lane_count(tags.get(f"lanes:{side}")) or (total and (total if closed else max(total // 2, 1)))
         limit = speed_limit_kmh(tags.get(f"maxspeed:{side}") or tags.get("maxspeed"))
-        return Direction(highway, limit, lanes, tags.get("name") or tags.get("ref"), allowed)
+        return Direction(
+            highway, limit, lanes, tags.get("name") or tags.get("ref"), allowed, is_bridge(tags.get("bridge"))
+        )
 
     forward, backward = direction("forward"), direction("backward")
     return (forward, backward) if forward.access or backward.access else None
@@ -105,6 +108,11 @@ def speed_limit_kmh(text: str | None) -> float | None:
         elif value.strip() in _IMPLIED_KMH:
             limits.append(_IMPLIED_KMH[value.strip()])
     return min((round(limit, 1) for limit in limits if 0 < limit <= 300), default=None)
+
+
+def is_bridge(text: str | None) -> bool:
+    """Any value but a denial names a kind of bridge."""
+    return (text or "no").lower() not in ("no", "n", "false", "f", "0", "否")
 
 
 @lru_cache(maxsize=4096)

@@ -25,6 +25,7 @@ _SIGNS = {
     "app_trips": "time origin_lon origin_lat destination_lon destination_lat",
     "plate_reads": "time plate camera_id",
     "ridership": "time boardings|card_id",
+    "weather_forecasts": "time issued_at air_temp_c|road_temp_c|precipitation_mm",
     "air_quality": "time pm25_ugm3|pm10_ugm3|no2_ugm3|o3_ugm3",
     "weather": "time air_temp_c|road_temp_c|precipitation_mm|surface_state",
     "signals": "time signal_id state|cycle_s",
@@ -61,7 +62,7 @@ def draft_table(cells: pa.Table, name: str, sources: Mapping[str, Source]) -> li
         if (
             all(has.intersection(sign.split("|")) for sign in signs.split())
             and not is_moving
-            and (not drafts or key == "weather")
+            and (not drafts or (key == "weather" and "issued_at" not in names))
         ):
             drafts.append(_draft(source, cells, found, time if is_timed else []))
     if drafts:

@@ -74,9 +74,11 @@ def _section(db: duckdb.DuckDBPyConnection, task: str) -> Row:
         db, f"{scored} SELECT scenario, row_count FROM scored WHERE is_champion AND metric = 'mae'", **named
     )
     in_use = next(card for card in cards if card["status"] == "champion")
-    names = {"previous_champion": f"{_name(in_use['model'])} of {in_use['model_id']}"} if in_use != cards[0] else {}
+    names = (
+        {"previous_champion": f"{model_name(in_use['model'])} of {in_use['model_id']}"} if in_use != cards[0] else {}
+    )
     board: list[Row] = [
-        row | {"name": names.get(row["model"]) or _name(row["model"])} for row in rows if row["scenario"] == "all"
+        row | {"name": names.get(row["model"]) or model_name(row["model"])} for row in rows if row["scenario"] == "all"
     ]
     champion, rival = (next(row for row in board if row[flag]) for flag in ("is_champion", "is_baseline"))
     scenarios = []
@@ -84,7 +86,7 @@ def _section(db: duckdb.DuckDBPyConnection, task: str) -> Row:
         own = [row for row in rows if row["scenario"] == found["scenario"]]
         best = next(row for row in own if row["is_baseline"])
         scenarios.append(found | next(row for row in own if row["is_champion"]) | {"rival": best})
-    by_size = [row for row in scenarios if row["scenario"].endswith(" stations")]
+    by_size = [row for row in scenarios if str(row["scenario"]).endswith(" stations")]
     lines = {row["name"].capitalize(): row["model"] for row in (champion, rival)}
     hours = rows_of(db, "FROM evaluation_errors WHERE task = $task AND breakdown = 'hour'", task=task)
     errors = zip(lines, ("mae", "baseline_mae"), strict=False)
@@ -105,7 +107,7 @@ def _section(db: duckdb.DuckDBPyConnection, task: str) -> Row:
             "by_size": by_size,
             "hours": named["split"] == "test" and chart,
             "worth": [
-                row | {"name": _name(row["model"]), "finding": _finding(row)} for row in worth if task != "repair"
+                row | {"name": model_name(row["model"]), "finding": _finding(row)} for row in worth if task != "repair"
             ],
         }
         | (_on_links(db, task, is_tested=named["split"] == "test") if task != "demand" else {})
@@ -176,5 +178,5 @@ def _example_days(db: duckdb.DuckDBPyConnection, task: str) -> list[tuple[str, C
     return found
 
 
-def _name(model: str) -> str:
+def model_name(model: str) -> str:
     return _NAMES.get(model, model.replace("_", " "))

@@ -11,27 +11,30 @@ from arterial.city.settings import City
 from arterial.lake.catalogue import open_warehouse
 from arterial.lake.store import replacing
 from arterial.network.read import is_osm
-from arterial.report import REPORT, charts
+from arterial.report import REPORT, charts, sketch
 from arterial.report.demand import demand_details
 from arterial.report.encoders import encoder_boards, link_types
 from arterial.report.map_data import map_data
-from arterial.report.models import model_sections
+from arterial.report.models import model_name, model_sections
 from arterial.report.queries import DAYS_SHOWN, MIN_VEHICLES, Figures, gather_figures
+from arterial.report.safety import safety_sections
 from arterial.report.sources import site_counts, source_parts
 
 
 def write_report(city: City, warehouse: Path) -> None:
     with open_warehouse(city, warehouse) as db:
-        figures = gather_figures(db)
+        figures: dict[str, Any] = gather_figures(db)
         drawn = map_data(db)
         figures |= {"parts": source_parts(db), "sites": site_counts(db), "models": model_sections(db)}
         figures |= {"boards": encoder_boards(db), "link_types": link_types(db), "demand": demand_details(db)}
+        figures |= safety_sections(db)
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     pages.filters.update(number=_number, percent=_percent, change=_change, short=_short, day=_day, figure=_figure)
     facts = {"MIN_VEHICLES": MIN_VEHICLES, "DAYS_SHOWN": DAYS_SHOWN, "WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT}
-    pages.globals.update(facts)
+    pages.globals.update(facts, SKETCH_SIZE=sketch.SIZE)
+    pages.filters.update(model_name=model_name)
     html = pages.get_template("report.html").render(
         city=city, credit=_credit(city), map=drawn, charts=_charts(figures), **figures
     )

@@ -225,6 +225,17 @@ PARTS = (
         ),
     ),
     Part(
+        "Weather forecasts",
+        "weather_forecasts",
+        "Issues: {:,}. They reach up to {:,.0f} hours ahead.",
+        "SELECT count(DISTINCT issued_at), max(epoch(time - issued_at)) / 3600 FROM weather_forecasts "
+        "HAVING count(*) > 0",
+        "By reading",
+        _ranges(
+            "weather_forecasts", air_temp_c="Air, °C", road_temp_c="Road, °C", precipitation_mm="Precipitation, mm"
+        ),
+    ),
+    Part(
         "Air quality",
         "air_quality",
         "Stations: {:,}.",

@@ -45,6 +45,7 @@ def site_network(detector_sites: Stored, city: City) -> Made:
         length_m=sites["length_m"].fillna(straight_m),
         name=sites["name"],
         access="public",
+        is_bridge=False,
         geometry=shapely.to_wkb(shapes),
     )
     yield LINKS, pa.Table.from_pylist(links.astype(object).where(links.notna(), None).to_dict("records"), LINKS.schema)

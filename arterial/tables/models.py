@@ -55,7 +55,8 @@ EVALUATIONS = Table(
             "metric",
             "VARCHAR",
             "`mae`, `rmse`, `mape`, `wape`, `kl_divergence`, `precision` or `recall`. The champion also has "
-            "`coverage`, `interval_width`, `cross_entropy`, `gain`, `gain_low` and `gain_high`.",
+            "`coverage`, `interval_width`, `cross_entropy`, `gain`, `gain_low` and `gain_high`. "
+            "Icing has `f1`, `average_precision` and `brier`; crash risk has `poisson_deviance` and `caught_share`.",
         ),
         _optional("value", "DOUBLE", "In the task's unit, in nats, or as a share. NULL if no row counts."),
         Column("row_count", "BIGINT", "The rows that count."),

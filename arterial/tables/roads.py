@@ -19,6 +19,7 @@ LINKS = Table(
         Column("lanes", "INTEGER", "Lanes in this direction.", required=False),
         ROAD_NAME,
         Column("access", "VARCHAR", "`public`, `destination` (no through traffic) or `taxi` (closed to other cars)."),
+        Column("is_bridge", "BOOLEAN", "Whether the map says that it is a bridge or viaduct."),
         Column("geometry", "GEOMETRY", "The centre line in WGS84, in the direction of travel.", required=False),
     ),
     key=("link_id",),

@@ -1,0 +1,1 @@
+"""Icing, the risk of crashes, and risky driving."""
