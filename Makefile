@@ -7,7 +7,9 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python $(LINKS)
 unexport PYTHONDONTWRITEBYTECODE
 export ARTERIAL_DATA ?= $(abspath ../shared/data)
 
-.PHONY: demo test lint pytest benchmark install lock docs
+CHOSEN ?= -m "not slow"
+
+.PHONY: demo test test-all lint pytest benchmark install lock docs
 
 demo: install
 	$(BIN)/arterial demo
@@ -15,6 +17,10 @@ demo: install
 # Side by side, because each starts with a minute's work on one core.
 test: install
 	$(MAKE) --no-print-directory -j2 lint pytest
+
+# Also the tests on real data, and the slowest of the rest.
+test-all:
+	$(MAKE) --no-print-directory test CHOSEN=
 
 lint: install
 	$(BIN)/ruff check .
@@ -24,7 +30,7 @@ lint: install
 
 pytest: install
 	$(BIN)/python -m tests.warm_up
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 3 $(CHOSEN)
 
 benchmark: install
 	$(INSTALL) -c requirements.lock -e ".[benchmark]"

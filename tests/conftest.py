@@ -18,8 +18,12 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The tests that mostly wait for Dagster's daemon go first, so that the others fill their pauses."""
+    for item in items:
+        if "real_data" in item.fixturenames:
+            item.add_marker("slow")
     items.sort(key=lambda item: item.path.name not in ("test_cluster.py", "test_ui.py"))
 
 

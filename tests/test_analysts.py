@@ -96,6 +96,7 @@ def test_grades_and_the_free_flow_speed_can_be_set(town):
     assert town.sql("SELECT round(travel_time_index, 2), grade FROM congestion_by_day") == [(1.5, "拥堵")]
 
 
+@pytest.mark.slow
 def test_a_reported_index_does_not_drift_once_the_reference_period_is_over(town, cli):
     town.settle(more="[congestion]\nreference_days = 1")
     for day, kmh in zip(MONDAYS, (36, 72), strict=True):

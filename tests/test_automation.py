@@ -41,6 +41,7 @@ def test_the_nightly_schedule_is_on_and_in_the_citys_zone(town):
     assert nightly.default_status == dg.DefaultScheduleStatus.RUNNING
 
 
+@pytest.mark.slow
 def test_the_weekly_schedule_and_the_option_train_again(town, cli):
     town.settle(more='[schedule]\nretrain_on = "friday"').put_days(DAYS[0]).build(report=True)
     definitions = automation(town.city)
@@ -68,6 +69,7 @@ def test_the_sensor_runs_for_a_change_and_leaves_a_file_that_is_being_written(to
     assert town.sql("SELECT file FROM source_files ORDER BY 1") == [(f"gps/{day}.csv",) for day in DAYS]
 
 
+@pytest.mark.slow
 def test_a_growing_file_keeps_its_earlier_version_meanwhile(town):
     aged(town.put("a.csv", a_days_work(DAYS[0]))).build(report=True)
     town.put("a.csv", a_days_work(DAYS[0])[:5])
@@ -91,6 +93,7 @@ def test_a_stopped_feed_fails_its_check_and_is_told_once(town, hours, passes):
     assert [message["event"] for message in received] == ([] if passes else ["feed_stopped"])
 
 
+@pytest.mark.slow
 def test_a_run_from_the_command_line_takes_in_today_and_tells_of_its_failures(town, cli):
     with webhook() as (url, received):
         town.settle(more=f'[schedule]\nwebhook = "{url}"').put("a.csv", drive(start=hours_ago(0.1)))

@@ -25,5 +25,5 @@ def test_a_backfill_spreads_over_the_workers_and_survives_the_loss_of_one(town, 
     assert max(map(len, workers)) == 2
     alone = town.twin(tmp_path / "alone").put_days(*DAYS)
     alone.build()
-    assert town.settle().computed() == {("free_flow_speeds", None), ("calendar_days", None)}
+    assert town.settle().computed() == {(name, None) for name in ("free_flow_speeds", "calendar_days", "taxi_demand")}
     assert town.tables() == alone.tables()

@@ -30,6 +30,7 @@ def test_run_makes_the_warehouse_the_report_and_the_history_and_then_does_nothin
         assert instance.get_runs_count() == len(runs)
 
 
+@pytest.mark.slow
 def test_only_day_two_of_three_is_bad(town, cli):
     bad = a_days_work(DAYS[1])[:120]
     bad.loc[:59, "lon"] = None
@@ -48,6 +49,7 @@ def test_only_day_two_of_three_is_bad(town, cli):
         assert DAYS[1] not in instance.get_materialized_partitions(dg.AssetKey("observed_speeds"))
 
 
+@pytest.mark.slow
 def test_a_range_and_a_table_limit_the_run(town, cli):
     assert (
         cli("run", town.put_days(*DAYS).folder, "--from", DAYS[1], "--to", DAYS[1], "--until", "trips").exit_code == 0
@@ -174,6 +176,7 @@ def test_loading_the_definitions_imports_nothing_heavy(town):
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 
+@pytest.mark.slow
 def test_one_asset_launched_for_a_day_whose_file_is_not_yet_read(town):
     town.put_days(DAYS[0]).put("late.csv", drive(start="2024-01-20 08:00")).build()
     job = asset_definitions(town.city).resolve_job_def("build_days")
@@ -182,6 +185,7 @@ def test_one_asset_launched_for_a_day_whose_file_is_not_yet_read(town):
     assert town.one("SELECT count(*) FROM observed_speeds WHERE day = '2024-01-18'") == 10
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_progress(town):
     ours, theirs = pty.openpty()
     environment = {**os.environ, "TERM": "xterm"}
@@ -196,6 +200,7 @@ def test_a_terminal_shows_progress(town):
     assert (run.wait(), b"Reading gps files" in shown, b"Building days" in shown) == (0, True, True)
 
 
+@pytest.mark.slow
 def test_the_ui_calls_unsynced_only_what_a_change_has_made_stale(town, cli):
     def unsynced():
         graph = asset_definitions(town.city).resolve_asset_graph()
@@ -211,4 +216,4 @@ def test_the_ui_calls_unsynced_only_what_a_change_has_made_stale(town, cli):
         assert cli("run", town.put_days(day).folder).exit_code == 0
         assert unsynced() == set()
     town.settle(more="[cells]\nh3_resolution = 9")
-    assert unsynced() == {"rides"}
+    assert unsynced() == {"rides", "station_features", "demand_model"}

@@ -92,6 +92,7 @@ def test_rains_effect_is_found_after_allowing_for_the_hour(built):
     assert day / night == pytest.approx(4, rel=0.35)
 
 
+@pytest.mark.slow
 def test_nothing_is_learned_from_the_test_period(built, tmp_path):
     rows = crashes()
     rows.loc[rows["time"] >= "2023-10-01", ["lon", "lat"]] = HELSINKI.to_degrees(200, 200)

@@ -98,6 +98,7 @@ def test_a_new_day_a_new_station_and_a_new_mode_are_forecast_with_no_training(co
     assert copy.one("SELECT count(DISTINCT issued_at) FROM demand_forecasts WHERE is_backtest") == 5 * 24
 
 
+@pytest.mark.slow
 def test_a_feed_that_stops_is_no_collapse_in_demand(copy):
     counts = boardings(DAYS + 1)
     counts[len(COUNTS) :, TRAM] = np.nan

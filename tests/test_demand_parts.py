@@ -141,6 +141,7 @@ def test_only_the_lstm_is_blind_to_other_modes(studied, rung):
     assert np.array_equal(model.predict(test)[is_ferry], model.predict(other)[is_ferry]) == (rung == "lstm")
 
 
+@pytest.mark.slow
 def test_a_mode_that_follows_another_is_helped_by_it():
     """Trams carry what buses did an hour before, which nothing in their own past can tell."""
     counts, surge = boardings(28), np.random.default_rng(1).choice([0.5, 1.5], (28 * 24, 1))

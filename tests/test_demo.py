@@ -23,13 +23,18 @@ from tests.towns import arterial, ask
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = write_demo(tmp_path_factory.mktemp("demo") / "city", day_count=2)
-    (settings := folder / "city.toml").write_text(settings.read_text().replace("max_steps = 400", "max_steps = 20"))
+    (settings := folder / "city.toml").write_text(
+        settings.read_text()
+        .replace("max_steps = 400", "max_steps = 20")
+        .replace("ladder_steps = 30", "ladder_seeds = 0")
+    )
     result = arterial("demo", folder)
     assert (result.returncode, result.stderr) == (0, "")
     assert "simulated" in result.stdout
     return folder
 
 
+@pytest.mark.slow
 def test_it_is_seeded(tmp_path):
     one, other = (write_demo(tmp_path / name, day_count=1) for name in "ab")
     for path in filter(Path.is_file, one.glob("raw/**/*")):

@@ -168,6 +168,7 @@ def test_the_autoencoder_finds_the_street_that_the_map_lacks(city):
     assert "autoencoder" in scores(city, "road_class", "micro_f1")
 
 
+@pytest.mark.slow
 def test_nothing_is_learned_from_the_test_period_or_from_the_classes(city, tmp_path):
     other = Town(tmp_path / "other", learns=True)
     shutil.copytree(city.folder, other.folder, symlinks=True, dirs_exist_ok=True)

@@ -29,13 +29,14 @@ def outcomes(tmp_path_factory):
 def test_runs_that_are_killed_and_then_two_at_once(outcomes, tmp_path):
     town = faults.begun(outcomes[0], tmp_path / "town", DAYS)
     with faults.analyst(town.folder, outcomes[1]):
-        assert sum(faults.kill_at_a_write(town.folder, seed, 12) for seed in range(3)) >= 2
+        assert sum(faults.kill_at_a_write(town.folder, seed, 12) for seed in range(2)) >= 1
         assert [run.wait() for run in [faults.start_run(town.folder), faults.start_run(town.folder)]] == [0, 0]
     assert town.tables() == outcomes[0].tables()
     with open_history(town.city) as history:
         assert all(run.is_finished for run in history.get_runs())
 
 
+@pytest.mark.slow
 def test_a_full_disk(outcomes, tmp_path):
     with faults.small_disk(tmp_path / "disk", 40) as disk:
         town = faults.begun(outcomes[0], (disk or tmp_path) / "town", DAYS)

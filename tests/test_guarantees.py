@@ -11,9 +11,11 @@ import pytest
 from arterial.lake.store import Lake
 from arterial.sources.index import load_index
 from assets.lineage import city_lineage, city_sources
+from tests.driving import noisy_drive
 from tests.towns import Town, a_days_work, drive
 
 DAYS = ["2024-01-15", "2024-01-16", "2024-01-17"]
+OF_RIDES = ("taxi_demand", "station_attributes", "station_features", "driving_events")
 
 
 def dirty(day):
@@ -91,6 +93,7 @@ def test_late_and_corrected_files_give_the_same_tables(reference, twin):
 
 
 @pytest.mark.parametrize("shift", ["2h", "-365D", "1D"])
+@pytest.mark.slow
 def test_times_corrected_in_place_replace_the_wrong_ones(town, shift):
     right = a_days_work(DAYS[1])
     town.put("a.csv", right.assign(time=right["time"] - pd.Timedelta(shift))).build()
@@ -98,6 +101,7 @@ def test_times_corrected_in_place_replace_the_wrong_ones(town, shift):
     assert trip_days(town) == {DAYS[1]: 7}
 
 
+@pytest.mark.slow
 def test_a_new_setting_on_a_file_that_has_also_grown_doubles_nothing(town):
     town.put("a.csv", a_days_work(DAYS[0])).build()
     town.settle('timezone = "UTC"').put("a.csv", pd.concat(map(a_days_work, DAYS[:2]))).build()
@@ -111,6 +115,7 @@ def test_a_file_that_is_rotated_away_changes_nothing(reference, twin):
     assert twin.tables() == reference.tables()
 
 
+@pytest.mark.slow
 def test_a_file_that_is_renamed_and_compressed_is_not_doubled(reference, twin):
     filled(twin).build()
     old = twin.folder / f"gps/{DAYS[0]}.csv"
@@ -129,6 +134,7 @@ def other_work(day, seed):
 
 
 @pytest.mark.parametrize("case", ["next day", "emptied first", "window", "revised window", "late rows", "pause"])
+@pytest.mark.slow
 def test_an_export_that_rolls_on_loses_nothing(town, case):
     one, two, three = (other_work(day, seed) for seed, day in enumerate(DAYS))
     late = drive(start="2024-01-12 09:00", vehicle="stale")[:3]
@@ -147,6 +153,7 @@ def test_an_export_that_rolls_on_loses_nothing(town, case):
     assert town.one("SELECT count(*) FROM rejected_rows") == 0
 
 
+@pytest.mark.slow
 def test_a_slip_in_the_path_drops_nothing_and_a_narrower_path_drops_what_it_passes_by(town):
     town.put_days(*DAYS[:2]).build()
     settings = town.folder / "city.toml"
@@ -171,6 +178,7 @@ def test_a_stricter_setting_never_costs_rows_that_were_published(town):
     assert (town.settle().problems(), trip_days(town)) == ([], {DAYS[0]: 7})
 
 
+@pytest.mark.slow
 def test_another_time_zone_refiles_rows_whose_file_is_gone(town):
     town.put("a.csv", drive(start="2024-01-15 01:00")).build()
     (town.folder / "gps/a.csv").unlink()
@@ -179,6 +187,7 @@ def test_another_time_zone_refiles_rows_whose_file_is_gone(town):
 
 
 @pytest.mark.parametrize("follows_links", [False, True])
+@pytest.mark.slow
 def test_a_copied_city_works_after_one_run_without_recomputing(reference, tmp_path, cli, follows_links):
     reference.build(report=True)
     shutil.copytree(reference.folder, tmp_path / "copy", symlinks=not follows_links, copy_function=shutil.copy)
@@ -189,6 +198,7 @@ def test_a_copied_city_works_after_one_run_without_recomputing(reference, tmp_pa
     assert str(reference.folder) not in str(copy.sql("SELECT sql FROM duckdb_views()"))
 
 
+@pytest.mark.slow
 def test_any_stored_file_that_is_deleted_is_made_again(reference, twin):
     filled(twin).build()
     for folder in (twin.folder / ".arterial/data").iterdir():
@@ -198,6 +208,7 @@ def test_any_stored_file_that_is_deleted_is_made_again(reference, twin):
     assert twin.tables() == reference.tables()
 
 
+@pytest.mark.slow
 def test_the_only_copy_being_lost_is_named_and_can_be_forgotten(town, cli):
     town.put("a.csv", drive()).put("b.csv", drive(start=f"{DAYS[2]} 08:00")).build()
     lake, (source,) = Lake(town.folder), city_sources(town.city)
@@ -239,6 +250,7 @@ def test_forgetting_a_day_leaves_what_a_city_without_it_has_and_no_trace_on_disk
     assert DAYS[1] in trip_days(town)
 
 
+@pytest.mark.slow
 def test_forgetting_reaches_a_day_that_is_held_back(town, cli):
     town.put("a.csv", drive(vehicle="private")).build()
     town.put("bad.csv", broken(DAYS[0])[:120]).build()
@@ -250,9 +262,20 @@ def test_forgetting_reaches_a_day_that_is_held_back(town, cli):
 def test_no_step_is_left_out_of_these_tests(reference):
     """A table with no rows here would compare equal whatever its code did. A line layer has no rules."""
     empty = {name for name, rows in reference.tables().items() if not rows}
-    assert empty & {table.name for step in city_lineage(reference.city).steps for table in step.tables} == {
-        "road_rules"
-    }
+    made = {table.name for step in city_lineage(reference.city).steps for table in step.tables}
+    assert empty & made == {"road_rules", *OF_RIDES}
+
+
+def test_rides_and_driving_events_are_the_same_when_a_day_comes_late(town, tmp_path):
+    starts = pd.date_range(f"{DAYS[0]} 20:00", periods=30, freq="15min") - pd.Timedelta("1min")
+    rides = [drive(start=start, vehicle=None, trip_id=f"ride-{number}") for number, start in enumerate(starts)]
+    fixes = pd.concat([*rides, noisy_drive(20, 0, 1, harsh_share=1, start=f"{DAYS[0]} 23:57")[0]])
+    town.using('[[gps]]\npath = "gps/*"', roads=False).put("a.csv", fixes[fixes["time"] >= DAYS[1]]).build()
+    town.put("b.csv", fixes[fixes["time"] < DAYS[1]]).build()
+    other = town.twin(tmp_path / "other").using('[[gps]]\npath = "gps/*"', roads=False)
+    other.put("a.csv", fixes[fixes["time"] >= DAYS[1]]).put("b.csv", fixes[fixes["time"] < DAYS[1]]).build()
+    assert (tables := town.tables()) == other.tables()
+    assert all(tables[name] for name in OF_RIDES)
 
 
 def test_a_log_that_grows_and_is_then_rotated_is_read_once(town):
@@ -265,6 +288,7 @@ def test_a_log_that_grows_and_is_then_rotated_is_read_once(town):
     ]
 
 
+@pytest.mark.slow
 def test_forgetting_a_copy_spares_the_original_and_outlasts_an_append(town, cli):
     town.put("a.csv", drive()).put("copy.csv", drive()).put("b.csv", drive(vehicle="other")[:15]).build()
     assert cli("forget", town.folder, "gps/copy.csv", "gps/b.csv", "--yes").exit_code == 0
@@ -272,6 +296,7 @@ def test_forgetting_a_copy_spares_the_original_and_outlasts_an_append(town, cli)
     assert town.sql("SELECT file, rows_read FROM source_files ORDER BY 1") == [("gps/a.csv", 20), ("gps/b.csv", 5)]
 
 
+@pytest.mark.slow
 def test_forgetting_is_finished_even_when_the_run_after_it_cannot_be(town, cli):
     town.put("a.csv", drive()).build(report=True)
     town.settle(more='[[corridors]]\nname = "x"\nlink_ids = ["nowhere"]')

@@ -84,7 +84,7 @@ def test_a_new_day_recomputes_only_itself_and_its_neighbours(town):
     ("setting", "remade"),
     [
         ("[speeds]\nslot_minutes = 15", {"observed_speeds", "turning_counts", "free_flow_speeds", "calendar_days"}),
-        ("[cells]\nh3_resolution = 9", {"rides"}),
+        ("[cells]\nh3_resolution = 9", {"rides", "taxi_demand", "station_features"}),
         ("[matching]\ngps_error_m = 10.0", set()),
         ("[cleaning]\nmax_rejected_share = 0.5", {"gps_points"}),
     ],
@@ -107,6 +107,8 @@ def test_a_changed_map_is_matched_again_without_reading_any_file(town):
         "turning_counts",
         "free_flow_speeds",
         "calendar_days",
+        "station_attributes",
+        "driving_events",
     }
     assert town.one("SELECT count(*) FROM observed_speeds WHERE link_id = 'renamed'") > 0
 

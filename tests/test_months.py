@@ -26,6 +26,7 @@ def by_day(town):
     return dict(town.sql("SELECT day(day), sum(boardings) FROM station_demand GROUP BY 1"))
 
 
+@pytest.mark.slow
 def test_a_bad_day_keeps_its_last_good_rows_while_its_month_goes_on(town, cli):
     town.using(COUNTS, roads=False, r1_csv=counts("2024-01-15", 1), r2_csv=counts("2024-01-16", 1)).built()
     broken = counts("2024-01-16", 5).assign(mode=lambda rows: rows["mode"].mask(rows.index < 60))

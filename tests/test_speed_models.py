@@ -124,6 +124,7 @@ def test_new_data_is_predicted_and_not_trained_on(copy):
     assert copy.one("SELECT count(*) FROM speeds_at('2024-01-27 08:07') WHERE method <> 'profile'") == SITES
 
 
+@pytest.mark.slow
 def test_a_champion_gives_way_only_to_a_better_model(copy):
     forecasts = copy.sql("SELECT t::VARCHAR FROM speed_forecasts AS t ORDER BY 1")
     Lake(copy.folder).request_training()
@@ -136,11 +137,13 @@ def test_a_champion_gives_way_only_to_a_better_model(copy):
     assert copy.sql("SELECT DISTINCT model_id FROM speed_forecasts") == [("forecast-3",)]
 
 
+@pytest.mark.slow
 def test_a_champion_that_has_seen_the_new_test_period_cannot_defend(copy):
     detector_town(copy, VALUES, WEATHER + TEST_FROM.replace("25", "23"), max_trees=1).built()
     assert statuses(copy) == [(1, "retired"), (2, "champion")]
 
 
+@pytest.mark.slow
 def test_data_that_was_mostly_corrected_is_learned_anew(copy):
     before = copy.one("SELECT avg(speed_kmh) FROM link_profiles")
     assert steps_of(copy.write(speeds_csv=readings(VALUES / 2)).computed()) >= TRAINED
@@ -148,12 +151,14 @@ def test_data_that_was_mostly_corrected_is_learned_anew(copy):
     assert copy.one("SELECT avg(speed_kmh) FROM speed_forecasts") == pytest.approx(before / 2, rel=0.15)
 
 
+@pytest.mark.slow
 def test_days_older_than_the_history_keep_their_estimates(town):
     detector_town(town, VALUES, "[models]\nhistory_days = 3", ()).built()
     Lake(town.folder).request_training()
     assert len({day for name, day in town.computed() if name == "link_speeds"}) == 3
 
 
+@pytest.mark.slow
 def test_forgotten_days_leave_the_models_too(copy, cli):
     assert cli("forget", copy.folder, "--from", "2024-01-26", "--to", "2024-01-26", "--yes").exit_code == 0
     assert statuses(copy) == [(1, "retired"), (2, "champion")]
@@ -244,6 +249,7 @@ def test_a_wrong_clock_moves_neither_the_test_period_nor_the_forecast(town):
     ]
 
 
+@pytest.mark.slow
 def test_a_test_period_of_one_slot_gives_no_verdict_and_grows_with_the_data(town):
     detector_town(town, VALUES[: CUT + 1], TEST_FROM, ()).build(report=True)
     assert "The test period has too little data so far" in (town.folder / "report/index.html").read_text()
@@ -253,6 +259,7 @@ def test_a_test_period_of_one_slot_gives_no_verdict_and_grows_with_the_data(town
     ]
 
 
+@pytest.mark.slow
 def test_the_test_period_does_not_choose_the_monitored_links_and_unseen_hours_get_wide_intervals(town):
     values = np.where(np.arange(len(VALUES))[:, None] % SLOTS_A_DAY < 40, np.nan, VALUES)
     values[:CUT, 0] = np.nan
@@ -265,6 +272,7 @@ def test_the_test_period_does_not_choose_the_monitored_links_and_unseen_hours_ge
     assert unseen > 2 * seen
 
 
+@pytest.mark.slow
 def test_a_champion_goes_when_it_is_no_longer_a_candidate_and_is_refitted_when_it_stays(copy):
     detector_town(copy, VALUES, WEATHER, max_trees=1).built()
     assert copy.sql("SELECT model_id, learned_to::VARCHAR FROM models WHERE status = 'champion' ORDER BY 1") == [
@@ -275,6 +283,7 @@ def test_a_champion_goes_when_it_is_no_longer_a_candidate_and_is_refitted_when_i
     assert statuses(copy)[0] == (1, "retired")
 
 
+@pytest.mark.slow
 def test_a_new_source_of_speeds_is_trained_on(town):
     detector_town(town, VALUES, candidates=()).built()
     more = readings(VALUES[: 4 * SLOTS_A_DAY, :1]).assign(site_id="other")

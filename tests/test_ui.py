@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.servers import ROOT, processes_with, running_ui, wait_for, webhook
 from tests.towns import a_days_work, arterial
 
@@ -39,6 +41,7 @@ def test_a_backfill_from_the_browser_and_then_a_file_dropped_in(town, tmp_path, 
         assert arterial("run", town.folder, "--to", "2000-01-01", "--until", "turning_counts").returncode == 0
         with running_ui(town.folder) as ui:
             assert [run["jobName"] for run in ui.runs()] == ["build_sources"]
+            page.set_default_timeout(120_000)  # it shares two cores with the other tests
             page.goto(f"{ui.url}/locations/arterial/jobs/build_days")
             page.get_by_role("button", name="Materialize all").click()
             page.get_by_role("button", name="All", exact=True).click()
@@ -66,6 +69,7 @@ def test_a_backfill_from_the_browser_and_then_a_file_dropped_in(town, tmp_path, 
     assert [message["event"] for message in received].count("run_failed") == 1
 
 
+@pytest.mark.slow
 def test_plain_dagster_loads_the_checkout(town):
     dagster = Path(sys.executable).with_name("dagster")
     environment = {**os.environ, "ARTERIAL_CITY": str(town.folder)}

@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+import threading
 import zipfile
 from contextlib import closing
 from functools import cache
@@ -18,7 +19,7 @@ from arterial.city.settings import load_city
 from arterial.lake.builder import Builder
 from arterial.lake.catalogue import publish
 from arterial.lake.lineage import Lineage
-from arterial.lake.sql import Sql
+from arterial.lake.sql import Sql, literal
 from arterial.network.projection import Projection
 from arterial.quality.validator import Validator
 from assets.lineage import ASSETS, city_lineage
@@ -211,9 +212,17 @@ class Town:
         return other
 
 
+_OPENING = threading.local()
+
+
 def ask(folder, query):
-    with duckdb.connect((folder / "warehouse.duckdb").resolve(), read_only=True) as db:
+    """Attaching takes a tenth of the time of connecting."""
+    db = _OPENING.db = getattr(_OPENING, "db", None) or duckdb.connect()
+    db.execute(f"ATTACH {literal((folder / 'warehouse.duckdb').resolve())} AS warehouse (READ_ONLY); USE warehouse")
+    try:
         return db.execute(f"SET TimeZone = '{load_city(folder).timezone}'").execute(query).fetchall()
+    finally:
+        db.execute("USE memory; DETACH warehouse")
 
 
 _LINEAGE = Lineage(ASSETS)
