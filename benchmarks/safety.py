@@ -26,17 +26,18 @@ from benchmarks.measure import arterial
 from tests.driving import noisy_drive, precision_and_recall
 from tests.towns import MONDAY, Town
 
-# The protocol's rows: those whose hour at the origin has a state, so that persistence can be scored on them.
+# The protocol's rows: those whose hour before the origin has a state and every input.
 _WARNINGS = """
     WITH states AS (
         SELECT station_id, slot, unnest(['ice', 'slippery']) AS hazard,
+            air_temp_c + dew_point_c + road_temp_c + wind_speed_ms + precipitation_mm IS NOT NULL AS is_whole,
             unnest([surface_state IN ('ice', 'frost'), surface_state IN ('ice', 'frost', 'snow', 'slush')]) AS holds
         FROM weather WHERE surface_state IS NOT NULL
     ), rows AS (
         SELECT f.*, later.holds AS came, earlier.holds AS was
         FROM icing_forecasts AS f JOIN states AS later USING (station_id, slot, hazard) JOIN states AS earlier
             ON (earlier.station_id, earlier.hazard, earlier.slot) = (f.station_id, f.hazard, issued_at - to_hours(1))
-        WHERE is_backtest AND hours_ahead IN (1, 3, 6)
+        WHERE is_backtest AND earlier.is_whole AND hours_ahead IN (1, 3, 6)
     )
     SELECT hazard, hours_ahead, count(*) AS rows, avg(came::INT) AS share,
         avg(came::INT) FILTER (is_warning) AS precision, avg(is_warning::INT) FILTER (came) AS recall,

@@ -131,3 +131,13 @@ def test_intervals_hold_four_true_rates_in_five(shape):
     assert np.mean((low <= rates) & (rates <= high)) == pytest.approx(0.8, abs=0.025)
     assert belief.held(random.poisson(rates)).mean() == pytest.approx(0.8, abs=0.025)
     assert belief.drift(random.poisson(rates * random.gamma(10, 0.1, len(rates)))) == pytest.approx(0.1, abs=0.051)
+
+
+def test_crashes_that_are_dated_by_year_cover_their_years_even_on_a_single_road(town):
+    write_lines(town.folder / "roads.geojson", {"only": [(0, 0), (1000, 0)]})
+    lon, lat = HELSINKI.to_degrees(np.linspace(10, 990, 150), np.zeros(150))
+    rows = pd.DataFrame({"time": np.repeat(["2021-01-01", "2022-01-01", "2023-01-01"], 50), "lon": lon, "lat": lat})
+    town.using('[[crashes]]\npath = "c.csv"\n[evaluation]\ntest_from = 2023-01-01\n' + QUICK, c_csv=rows).build(
+        report=True
+    )
+    assert town.one("SELECT sum(expected_crashes_per_year) FROM crash_risk") == pytest.approx(50, rel=0.01)

@@ -62,9 +62,9 @@ def test_a_stop_across_midnight_counts_once_at_ten_fixes_a_second(town):
     assert town.one("SELECT sum(driven_m) FROM vehicle_distances") == pytest.approx(metres[-1], rel=0.03)
 
 
-@pytest.mark.parametrize(("rest_minutes", "hours"), [(10, [5.2]), (20, [])])
+@pytest.mark.parametrize(("rest_minutes", "hours"), [(10, [12.2]), (20, [6, 6])])
 def test_only_a_real_break_ends_a_spell(town, rest_minutes, hours):
-    half = along(((0, 0), (75_000, 0)), 500)
+    half = along(((0, 0), (180_000, 0)), 500)
     driven(town, fixes_at([*half, *[half[-1]] * rest_minutes, *half[::-1]], 60, start=f"{MONDAY} 21:00"))
     assert [size for (size,) in town.sql("SELECT size FROM driving_events WHERE kind = 'long_spell'")] == hours
 
@@ -95,3 +95,17 @@ def test_speeding_is_against_the_links_limit_and_hot_spots_need_three_vehicles(t
     page.goto((town.folder / "report/index.html").as_uri())
     text = page.inner_text("#driving")
     assert ("Row 0" in text, "Row 2" in text, "fast-" in page.content()) == (True, False, False)
+
+
+def test_noise_neither_hides_speeding_nor_splits_it_nor_moves_a_parked_vehicle(town):
+    write_lines(town.folder / "roads.geojson", {"long": [(0, 0), (5000, 0)]}, speed_limit_kmh=[50])
+    random, tracks = np.random.default_rng(0), []
+    for every_s, noise_m in ((1, 8), (2, 3), (5, 5)):
+        line = np.array(along(((50, 0), (4950, 0)), 75 / 3.6 * every_s))
+        tracks.append(fixes_at(line + random.normal(0, noise_m, line.shape), every_s, vehicle=f"every-{every_s}"))
+    town.settle("keep_ids = true").put("a.csv", pd.concat([*tracks, fixes_at(random.normal(100, 5, (3600, 2)), 1)]))
+    town.build(until="driving_events")
+    assert town.sql("SELECT count(DISTINCT vehicle_id), count(*) FROM driving_events WHERE kind = 'speeding'") == [
+        (3, 3)
+    ]
+    assert town.one("SELECT coalesce(sum(driven_m), 0) FROM vehicle_distances WHERE vehicle_id = 'CAB-1'") < 500

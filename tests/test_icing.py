@@ -12,6 +12,7 @@ from scipy.signal import lfilter
 from arterial.city.models import Icing
 from arterial.report.page import write_report
 from arterial.safety.cases import Cases
+from arterial.safety.icing_forecasts import Desk
 from arterial.safety.svm import Svm, tune
 from arterial.safety.warners import LastState, Warner
 from pipelines.icing_alerts import alert_icing
@@ -177,3 +178,20 @@ def test_the_threshold_follows_the_cost_of_a_miss_and_scores_are_calibrated(cost
     warner = Warner.calibrated("", "ice", LastState("ice"), 5 * odds + 3, cases, cost)
     assert warner.threshold == pytest.approx(1 / (1 + cost), abs=0.05)
     assert np.abs(warner.probability(cases, 5 * odds + 3) - chance).max() < 0.03
+
+
+def test_the_rule_for_ice_does_not_raise_a_learned_forecast_and_warm_roads_have_no_risk():
+    rule = Warner.by_rule("ice", 3)
+    learned = Warner("lightgbm", "slippery", LastState("slippery"), np.tile([0, 0, -3.0], (7, 1)), 0.25)
+    desk = Desk(*[{"ice": rule, "slippery": learned}] * 2)
+    cases = cases_of(np.zeros(2), rule_ice=np.array([0.7, 0]), temp_c=np.array([-2, 25]))
+    assert [list(one) for one in desk.probabilities(cases, has_sensor=False).values()] == [[0.0474, 0]] * 2
+
+
+def test_a_fast_clock_and_dead_thermometers_cost_no_station_its_forecast(tmp_path):
+    rows = winter(3)
+    rows.loc[rows["station_id"] == "a", "time"] += pd.Timedelta(3, "h")
+    rows.loc[rows["station_id"] == "b", ["air_temp_c", "road_temp_c", "surface_state"]] = None, None, "ice"
+    town = winter_town(tmp_path, rows, "")
+    assert town.one(f"SELECT count(DISTINCT station_id) {LIVE}") == len(SITES)
+    assert town.one(f"SELECT bool_and(is_warning) {LIVE} AND station_id = 'b'")

@@ -33,9 +33,9 @@ _FALLS = {"snowing": ("snow", "sleet"), "raining": ("drizzle", "rain"), "glazing
 
 _DAYS = f"""
     SELECT day, count(DISTINCT (station_id, slot)) AS count,
-        coalesce(min(least(air_temp_c, road_temp_c)) <= {WINTRY_C}, false) AS is_wintry,
+        coalesce(min(least(air_temp_c, road_temp_c)) <= {WINTRY_C}, true) AS is_wintry,
         count(surface_state) > 0 AS has_states
-    FROM weather WHERE coalesce(air_temp_c, road_temp_c) IS NOT NULL GROUP BY day
+    FROM weather WHERE coalesce(air_temp_c, road_temp_c) IS NOT NULL OR surface_state IS NOT NULL GROUP BY day
 """
 _HOURS = f"""
     SELECT station_id, {slot_of("time")} AS slot, {", ".join(f"arg_max({one}, time) AS {one}" for one in _LAST)},
@@ -116,7 +116,9 @@ class Hours:
         self._held = {name: _frame(one).ffill(limit=_HOLDS_HOURS).to_numpy() for name, one in values.items()}
         self._neighbours, air, road = neighbours, self._held["air_temp_c"], self._held["road_temp_c"]
         self._temp = np.where(np.isnan(road), air, road)
-        self.is_live, self.has_sensor = np.isfinite(self._temp) & is_wanted[:, None], np.isfinite(self._held["ice"])
+        self.is_reported = np.isfinite([values[name] for name in ("air_temp_c", "road_temp_c", "ice")]).any(axis=0)
+        self.has_sensor = np.isfinite(self._held["ice"])
+        self.is_live = (np.isfinite(self._temp) | self.has_sensor) & is_wanted[:, None]
 
     def features(self, hour: Array, station: Array, ahead: Array) -> dict[str, Array]:
         found = {name: values[hour, station] for name, values in self._features.items()}

@@ -71,8 +71,9 @@ def _by_physics(known: dict[str, Array], hazard: str) -> Array:
     spread = 0.7 + 0.25 * known["ahead"]
     is_falling = (known["falling_3h"] > 0) | (known.get("forecast_total_mm", 0) > 0)
     has_dew = temp <= known["dew_point_c"]
-    water = np.select([is_falling, known["falling_12h"] > 0, has_dew], [0.7, 0.4, 0.4], 0.02)
+    is_unknown = np.isnan(known["falling_12h"]) & np.isnan(known["dew_point_c"])
+    water = np.select([is_falling, known["falling_12h"] > 0, has_dew, is_unknown], [0.7, 0.4, 0.4, 0.3], 0.02)
     chance = np.where(known["glazing"] > 0, 0.9, ndtr(-temp / spread) * water)
     if hazard == "slippery":
         chance = np.maximum(chance, 0.8 * (known["snowing_3h"] > 0) * ndtr((1.5 - temp) / spread))
-    return np.asarray(chance, np.float32)
+    return np.asarray(np.nan_to_num(chance), np.float32)

@@ -50,8 +50,9 @@ def train_crash_risk(
     first = fixed or (days[-min(len(days) // 4, 365)] if len(days) >= 4 else date.max)
     known, test = [day for day in days if day < first][-options.history_days :], [day for day in days if day >= first]
     live, count = known if fixed else days[-options.history_days :], len(known) - min(len(known) // 3, 365)
-    if not history.counts(live).any():
-        versions = versions.skipped(TASK, "No crash lies on the map" + " before `test_from`" * bool(fixed) + ".")
+    if len(live) < 2 or not history.counts(live).any():
+        needed = "A rate needs crashes on the map, and records of two days or more"
+        versions = versions.skipped(TASK, needed + " before `test_from`" * bool(fixed) + ".")
     else:
         choice, reason = (
             Choice(),

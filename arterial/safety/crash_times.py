@@ -39,8 +39,18 @@ _WEATHER = f"""
 
 
 def covered_days(crashes: Stored) -> list[date]:
-    """From the first crash to the last, but for lulls so long that records must be missing, and lone wrong dates."""
-    days = np.unique(crashes.read(["day"])["day"].to_numpy())
+    """From the first crash to the last, but for lulls so long that records must be missing, and lone wrong dates.
+
+    Several crashes on the first day of a month or year that has no others are dated only that far, and cover it.
+    """
+    days, counts = np.unique(crashes.read(["day"])["day"].to_numpy(), return_counts=True)
+    parts = [days]
+    for periods in (days.astype(f"datetime64[{unit}]") for unit in "MY"):
+        is_alone = ~pd.Series(periods.astype(int)).duplicated(keep=False).to_numpy()
+        parts += [
+            np.arange(one, one + 1, dtype=days.dtype) for one in periods[is_alone & (periods == days) & (counts > 2)]
+        ]
+    days = np.unique(np.concatenate(parts))
     lulls = np.diff(days).astype(int)
     longest = max(_LONGEST_LULL_DAYS, _LULL_TIMES * np.median(lulls)) if len(lulls) else 0
     runs = [run for run in np.split(days, np.flatnonzero(lulls > longest) + 1) if len(run)]

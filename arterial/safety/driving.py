@@ -15,11 +15,12 @@ from arterial.lake.sql import Sql, whole_groups
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored
 from arterial.matching.tracks import LONGEST_TRIP_S, Track, cut_trips, read_track
-from arterial.safety.manoeuvres import Spans, harsh_spans, spans_of, step_speeds
+from arterial.safety.manoeuvres import Spans, fast_spans, harsh_spans, step_speeds
 from arterial.safety.motion import motion_of
 from arterial.tables.declaration import with_columns
 from arterial.tables.driving import DRIVING_EVENTS, LINK_DISTANCES, VEHICLE_DISTANCES
 
+_LONG_STEP_S = 5  # over which noise adds little to a straight line
 _AROUND_S, _SPELL_STEP_S, _MOVING_MS, _APART_S = 1800, 30, 1.5, 1e6
 _FIXES = """
     SELECT coalesce(vehicle_id, trip_id) AS driver, vehicle_id IS NOT NULL AS is_vehicle, trip_id, time, lon, lat,
@@ -79,8 +80,9 @@ class _Drives:
         self._speed = step_speeds(time, places, is_first, reported, motion.speed)
         self._took = np.where(np.roll(is_first, -1), 0, np.roll(time, -1) - time)
         line = np.linalg.norm(np.roll(places, -1, 0) - places, axis=1)
-        metres = np.where(np.isnan(motion.speed + self._speed), line, self._speed * self._took)
-        is_driven = (self._took > 0) & (self._took <= city.trips.max_gap_s) & (metres >= _MOVING_MS * self._took)
+        metres = np.where(np.isnan(self._speed) | (self._took >= _LONG_STEP_S), line, self._speed * self._took)
+        is_moving = (metres >= _MOVING_MS * self._took) & ~(self._speed < _MOVING_MS)
+        is_driven = is_moving & (self._took > 0) & (self._took <= city.driving.break_minutes * 60)
         self._metres = np.where(is_driven & self._is_todays, metres, 0)
 
         self._driven = driven and driven.filter(pc.is_in(driven["driver"], self._drivers))
@@ -89,10 +91,8 @@ class _Drives:
         self._is_seen = {name: np.isfinite(values) for name, values in seen.items()}
 
     def events(self) -> Iterator[pa.Table]:
-        options, excess = self._city.driving, (self._speed * 3.6 - self._limit).round(3)
-        fast = spans_of(excess > options.speeding_margin_kmh, excess)
-        fast = fast._replace(last=fast.last + 1)
-        fast = fast.only(self._keys[fast.last] - self._keys[fast.first] >= options.speeding_s)
+        options = self._city.driving
+        fast = fast_spans((self._speed * 3.6 - self._limit).round(3), self._took, options)
         for kind, spans in (("speeding", fast), *harsh_spans(self._motion, options)):
             own = spans.only(self._is_todays[spans.first])
             yield _event_rows(self._fixes, own, kind, self._links_at(self._keys[own.peak]))
@@ -119,7 +119,10 @@ class _Drives:
         """They are cut as trips are, but only by a stop or a silence as long as a break."""
         options, track = self._city.driving, read_track(self._sparse)
         rests = self._city.trips.model_copy(update=dict.fromkeys(("max_gap_s", "stop_s"), options.break_minutes * 60))
-        first = np.flatnonzero(cut_trips(track, ~as_before(self._sparse, ["driver"]), rests, np.inf)[0])
+        is_new = ~as_before(self._sparse, ["driver"])
+        is_first, is_standing = cut_trips(track, is_new, rests, np.inf)
+        is_driving_on = ~(is_new | is_standing | np.roll(is_standing, 1))  # a trip is also cut for being long
+        first = np.flatnonzero(is_first & ~(is_driving_on & (np.diff(track.seconds, prepend=0) < rests.stop_s)))
         last, time = np.r_[first[1:], len(self._sparse)] - 1, track.seconds - self._start
         spells = Spans(first, last, last, (time[last] - time[first]) / 3600)
         is_todays = (time[first] >= 0) & (time[first] < self._length)

@@ -1,5 +1,6 @@
 """The icing model in use, and its forecasts."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -34,9 +35,11 @@ class Desk:
         return self.with_sensor if has_sensor else self.without
 
     def probabilities(self, cases: Cases, *, has_sensor: bool) -> dict[str, Array]:
-        """Ice is one way of being slippery, so it is never the likelier."""
+        """Ice is one way of being slippery, so it is never the likelier. A mere rule gives way to a model."""
         told = cases if has_sensor else cases.without_sensor()
         ice, slippery = (self.warners(has_sensor=has_sensor)[hazard].probability(told) for hazard in HAZARDS)
+        if self.warners(has_sensor=has_sensor)["ice"].name == "rule":
+            ice = np.minimum(ice, slippery)
         return {"ice": ice, "slippery": np.maximum(ice, slippery)}
 
 
@@ -59,10 +62,16 @@ def cases_between(weather: RoadWeather, start: int, end: int, first_ahead: int =
 
 
 def last_origin(weather: RoadWeather) -> tuple[Hours, int]:
-    """The last hour in which a fair part of the stations reported, so that one wrong clock does not move it."""
+    """The last hour in which a fair part of the stations reported, so that one wrong clock does not move it.
+
+    If most stations would have no forecast from that hour, one of the three before it is taken, where they would.
+    """
     hours = weather.hours([weather.days.index[-1] - timedelta(1), weather.days.index[-1]])
-    counts = (np.isfinite(np.fmax(hours.values["air_temp_c"], hours.values["road_temp_c"])) & hours.is_live).sum(axis=1)
-    return hours, int(np.flatnonzero(counts >= _QUORUM * counts.max())[-1])
+    counts, served = ((one & hours.is_live).sum(axis=1) for one in (hours.is_reported, hours.is_live))
+    reported = np.flatnonzero(counts >= _QUORUM * counts.max())
+    reported = past if len(past := reported[hours.instants[reported] <= time.time()]) else reported
+    serving = reported[(reported >= reported[-1] - 3) & (served[reported] > served.max() / 2)]
+    return hours, int(serving[-1] if len(serving) else reported[-1])
 
 
 def current_rows(desk: Desk, weather: RoadWeather) -> Iterator[pa.Table]:

@@ -43,7 +43,11 @@ def train_icing(parts: Table, versions: Versions, weather: RoadWeather, models: 
             contests |= {(hazard, one.has_sensor): one for one in contests_for(lessons, hazard, options)}
         desk = _desk({key: one.warners[one.champion] for key, one in contests.items()})
     card = _card(contests, weather, taught, test_from, end)
-    versions = versions.succeeded(TASK, **card) if end else versions.skipped(TASK, "No station reports a temperature.")
+    versions = (
+        versions.succeeded(TASK, **card)
+        if end
+        else versions.skipped(TASK, "No station reports a temperature or a surface.")
+    )
     desk = replace(desk, model_id=versions.cards[-1]["model_id"], data_to=end)
     for contest in contests.values():
         yield from _scores("validation", contest, contest.ahead, contest.truth, contest.validated)

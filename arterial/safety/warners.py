@@ -16,6 +16,7 @@ from arterial.safety.svm import Svm, Tuned
 from arterial.storable import storable
 from arterial.tables.icing import HOURS_AHEAD
 
+WARM_C = 10  # models learn from wintry days, and know nothing of roads as warm as this
 _STAYS = 0.85  # the rule's chance that what a sensor shows is still there an hour later
 _THRESHOLDS = np.r_[0.001, 0.002, 0.005, np.arange(1, 100) / 100]
 
@@ -104,7 +105,9 @@ class Warner:
     def probability(self, cases: Cases, scores: Array | None = None) -> Array:
         of_score, of_state, base = self.lines[cases.ahead].T
         scores = self.scorer.score(cases) if scores is None else scores
-        return np.asarray(expit(of_score * scores + of_state * LastState(self.hazard).score(cases) + base).round(4))
+        shown = LastState(self.hazard).score(cases)
+        is_warm = (np.fmin(cases.column("temp_c"), cases.column("likely_temp_c")) > WARM_C) & (shown == 0)
+        return np.where(is_warm, 0, expit(of_score * scores + of_state * shown + base).round(4))
 
 
 def candidates(
