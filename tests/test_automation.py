@@ -57,6 +57,7 @@ def test_the_weekly_schedule_and_the_option_train_again(town, cli):
     assert made[0] < made[1] == made[2] < lake.record("forecast_model", None).made_at
 
 
+@pytest.mark.slow
 def test_the_sensor_runs_for_a_change_and_leaves_a_file_that_is_being_written(town):
     aged(town.put_days(DAYS[0])).build(report=True)
     quiet = tick(town, "new_files")
@@ -77,6 +78,7 @@ def test_a_growing_file_keeps_its_earlier_version_meanwhile(town):
     assert town.one("SELECT count(*) FROM gps_points") == 140
 
 
+@pytest.mark.slow
 def test_the_sensor_runs_for_a_changed_setting(town):
     aged(town.put_days(DAYS[0])).build(report=True)
     assert tick(aged(town.settle(more="[speeds]\nslot_minutes = 10")), "new_files").run_requests
@@ -114,6 +116,7 @@ def test_a_webhook_that_fails_is_tried_again_and_its_address_is_not_shown(town):
     )
 
 
+@pytest.mark.slow
 def test_status_explains_each_state_and_changes_nothing(town, cli):
     assert "it has not been made yet" in cli("status", town.put_days(DAYS[0]).folder).output
     assert not (town.folder / ".arterial").exists()
@@ -130,6 +133,7 @@ def test_status_explains_each_state_and_changes_nothing(town, cli):
     assert "New or changed gps files: 1." in cli("status", town.put("new.csv", drive()).folder).output
 
 
+@pytest.mark.slow
 def test_the_sensor_notices_a_changed_file_of_sites(town):
     settings = '[[weather]]\npath = "w.csv"\nsites = "s.csv"'
     town.using(settings, w_csv=f"station_id,time,air_temp_c\nA,{DAYS[0]},3\n", s_csv="site_id,lon,lat\nA,24.9,60.1\n")

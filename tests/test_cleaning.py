@@ -162,6 +162,7 @@ def test_an_unreadable_file_fails_the_run_and_the_others_publish(town):
     assert town.sql("SELECT outcome, rows_kept FROM source_files ORDER BY file") == [("unreadable", 0), ("passed", 20)]
 
 
+@pytest.mark.slow
 def test_working_in_chunks_changes_nothing(town, tmp_path, monkeypatch):
     town.put_days(MONDAY).build()
     monkeypatch.setattr(sql, "ROWS_A_CHUNK", 15)

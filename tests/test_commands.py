@@ -60,6 +60,7 @@ def test_a_range_and_a_table_limit_the_run(town, cli):
 
 
 @pytest.mark.parametrize("source", ['[roads]\npath = "roads.geojson"\ndirection = "both"', '[[gps]]\npath = "gps"'])
+@pytest.mark.slow
 def test_each_source_runs_alone(town, cli, source):
     (town.put("a.csv", drive()).folder / "city.toml").write_text(f'name = "x"\ntimezone = "UTC"\n{source}')
     assert cli("run", town.folder).exit_code == 0

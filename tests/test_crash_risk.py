@@ -101,6 +101,7 @@ def test_nothing_is_learned_from_the_test_period(built, tmp_path):
         assert other.sql(f"FROM {table} ORDER BY ALL") == built.sql(f"FROM {table} ORDER BY ALL")
 
 
+@pytest.mark.slow
 def test_a_few_dated_crashes_a_lost_year_and_a_wrong_date_give_a_labelled_baseline(tmp_path):
     days = [*pd.date_range("2021-01-01", periods=15, freq="2D"), *pd.date_range("2023-01-01", periods=15, freq="2D")]
     town = crash_town(tmp_path, crashes(31).assign(time=[*days, pd.Timestamp("2003-01-01")]), "")
@@ -133,6 +134,7 @@ def test_intervals_hold_four_true_rates_in_five(shape):
     assert belief.drift(random.poisson(rates * random.gamma(10, 0.1, len(rates)))) == pytest.approx(0.1, abs=0.051)
 
 
+@pytest.mark.slow
 def test_crashes_that_are_dated_by_year_cover_their_years_even_on_a_single_road(town):
     write_lines(town.folder / "roads.geojson", {"only": [(0, 0), (1000, 0)]})
     lon, lat = HELSINKI.to_degrees(np.linspace(10, 990, 150), np.zeros(150))

@@ -72,6 +72,7 @@ def test_a_mode_that_is_closed_at_night_is_forecast_as_empty(built):
     assert night < 1 < 30 < day
 
 
+@pytest.mark.slow
 def test_nothing_issued_at_the_cut_off_sees_past_it(built, town):
     rider_town(town, np.vstack([COUNTS[:CUT], COUNTS[CUT:] * 7]), SETTINGS.format(0)).built()
     for query in (
@@ -127,6 +128,7 @@ def test_the_report_shows_demand(built, page):
     assert page.locator("#demand figure").count() == 7
 
 
+@pytest.mark.slow
 def test_two_days_get_a_labelled_baseline(town):
     rider_town(town, np.where(BUS | FERRY, COUNTS[:48], np.nan)).build(report=True)
     ((model, reason),) = town.sql("SELECT model, reason FROM models")

@@ -124,6 +124,7 @@ def studied():
 
 
 @pytest.mark.parametrize("name", [*LADDER, "marn_c+graph", ON_GRID, "mlp"])
+@pytest.mark.slow
 def test_every_candidate_learns(studied, name):
     lessons, validation, test = studied
     before, after = (

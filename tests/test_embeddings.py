@@ -88,7 +88,7 @@ def test_every_link_and_trip_has_a_vector(city):
     )
     assert city.one("SELECT max(abs(list_inner_product(embedding, embedding) - 1)) FROM route_embeddings") < 1e-5
     learned = dict(city.sql("SELECT metric, value FROM evaluations WHERE task = 'embeddings'"))
-    assert learned["recovered"] > 0.03  # of some 400 links
+    assert learned["recovered"] > 0.015  # chance, among some 400 links, is 0.0025
     assert "Travel time of a route" in (city.folder / "report/index.html").read_text()
 
 

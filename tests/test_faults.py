@@ -26,10 +26,11 @@ def outcomes(tmp_path_factory):
     return town, sums | faults.day_sums(town.folder)
 
 
+@pytest.mark.slow
 def test_runs_that_are_killed_and_then_two_at_once(outcomes, tmp_path):
     town = faults.begun(outcomes[0], tmp_path / "town", DAYS)
     with faults.analyst(town.folder, outcomes[1]):
-        assert sum(faults.kill_at_a_write(town.folder, seed, 12) for seed in range(2)) >= 1
+        assert sum(faults.kill_at_a_write(town.folder, seed, 12) for seed in range(3)) >= 2
         assert [run.wait() for run in [faults.start_run(town.folder), faults.start_run(town.folder)]] == [0, 0]
     assert town.tables() == outcomes[0].tables()
     with open_history(town.city) as history:
@@ -73,6 +74,7 @@ def test_replaced_files_stay_for_the_grace_period_and_then_go(town, monkeypatch)
     assert town.tables() == before
 
 
+@pytest.mark.slow
 def test_what_an_analyst_creates_is_carried_over_or_announced(town, monkeypatch, cli):
     town.put_days(DAYS[0]).build()
     with duckdb.connect(town.folder / "warehouse.duckdb") as notebook:

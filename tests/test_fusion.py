@@ -64,6 +64,7 @@ def test_every_model_uses_its_sources_and_does_without_one(name):
 
 
 @pytest.mark.parametrize("option", ["augmentation", "modality_dropout", "pretraining", "balance", "contrast"])
+@pytest.mark.slow
 def test_each_option_of_the_trainer_changes_what_is_learned(option):
     given = examples(0, 200)
     off, on = (fit_learner("fused", given, given, Training(max_steps=4, width=16, **{option: v})) for v in (0, 0.5))
@@ -112,6 +113,7 @@ def planted(tmp_path_factory):
     return town
 
 
+@pytest.mark.slow
 def test_fusion_finds_the_snow_and_the_posts_and_nothing_in_a_shuffled_source(planted):
     worth = {source: gains for source, *gains in planted.sql("SELECT source, gain_low, gain FROM source_worth")}
     assert min(worth["weather"][0], worth["incidents"][0]) > 0
@@ -120,6 +122,7 @@ def test_fusion_finds_the_snow_and_the_posts_and_nothing_in_a_shuffled_source(pl
     assert "road_embedding" in worth
 
 
+@pytest.mark.slow
 def test_forecasts_go_on_when_a_feed_breaks(planted):
     query = "SELECT count(*), max(issued_at) FROM speed_forecasts WHERE NOT is_backtest"
     ((count, issued_at),) = planted.sql(query)

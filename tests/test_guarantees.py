@@ -84,6 +84,7 @@ def test_day_by_day_in_any_order_gives_the_same_tables(reference, twin, seed):
     assert twin.tables() == reference.tables()
 
 
+@pytest.mark.slow
 def test_late_and_corrected_files_give_the_same_tables(reference, twin):
     filled(twin, DAYS[2:]).put(f"{DAYS[0]}.csv", broken(DAYS[0])).build()
     twin.put(f"{DAYS[1]}.csv", a_days_work(DAYS[1], vehicles=9)).build()
@@ -108,6 +109,7 @@ def test_a_new_setting_on_a_file_that_has_also_grown_doubles_nothing(town):
     assert town.one("SELECT count(*) FROM gps_points") == 280
 
 
+@pytest.mark.slow
 def test_a_file_that_is_rotated_away_changes_nothing(reference, twin):
     filled(twin).build()
     (twin.folder / f"gps/{DAYS[0]}.csv").unlink()
@@ -164,12 +166,14 @@ def test_a_slip_in_the_path_drops_nothing_and_a_narrower_path_drops_what_it_pass
     assert (town.problems(), list(trip_days(town))) == ([], [DAYS[1]])
 
 
+@pytest.mark.slow
 def test_deleting_a_bad_file_that_was_never_published_frees_its_day(town):
     assert town.put_days(DAYS[0]).put("bad.csv", broken(DAYS[0]).assign(vehicle_id="x", lon=None)).problems()
     (town.folder / "gps/bad.csv").unlink()
     assert (town.problems(), trip_days(town)) == ([], {DAYS[0]: 7})
 
 
+@pytest.mark.slow
 def test_a_stricter_setting_never_costs_rows_that_were_published(town):
     town.put("a.csv", dirty(DAYS[0])).build()
     assert town.settle(more="[cleaning]\nmax_rejected_share = 0.001").problems()
@@ -220,6 +224,7 @@ def test_the_only_copy_being_lost_is_named_and_can_be_forgotten(town, cli):
     assert (town.problems(), list(trip_days(town))) == ([], [DAYS[2]])
 
 
+@pytest.mark.slow
 def test_a_truncated_gzip_keeps_its_last_good_version_and_is_named(town):
     path = town.folder / "gps/a.csv.gz"
     town.put(path.name, a_days_work(DAYS[0])).build()
@@ -231,6 +236,7 @@ def test_a_truncated_gzip_keeps_its_last_good_version_and_is_named(town):
     assert town.problems() == []
 
 
+@pytest.mark.slow
 def test_forgetting_a_day_leaves_what_a_city_without_it_has_and_no_trace_on_disk(town, tmp_path, cli):
     days = [other_work(day, seed)[:120] for seed, day in enumerate(DAYS)]
     town.put("all.csv", pd.concat([days[0], days[2], days[1]])).build()
@@ -278,6 +284,7 @@ def test_rides_and_driving_events_are_the_same_when_a_day_comes_late(town, tmp_p
     assert all(tables[name] for name in OF_RIDES)
 
 
+@pytest.mark.slow
 def test_a_log_that_grows_and_is_then_rotated_is_read_once(town):
     fixes = a_days_work(DAYS[0])
     town.put("live.csv", fixes[:20]).build()
@@ -305,6 +312,7 @@ def test_forgetting_is_finished_even_when_the_run_after_it_cannot_be(town, cli):
     assert [*town.folder.glob(".arterial/data/*gps*/*"), *town.folder.glob("report/*")] == []
 
 
+@pytest.mark.slow
 def test_turning_keep_ids_off_hashes_the_history_too(town):
     town.settle("keep_ids = true").put("CAB-1.csv", drive()).put("b.csv", drive(start=f"{DAYS[2]} 08:00")).build()
     (town.folder / "gps/CAB-1.csv").unlink()

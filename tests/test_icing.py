@@ -83,6 +83,7 @@ def test_the_scores_beat_persistence_and_are_those_of_the_published_forecasts(bu
     assert built.one("SELECT count(DISTINCT issued_at) FROM icing_forecasts WHERE is_backtest") == 10 * 24
 
 
+@pytest.mark.slow
 def test_nothing_issued_at_the_cut_off_sees_past_it(built, tmp_path):
     rows = winter()
     rows.loc[rows["time"] >= "2024-02-14", ["surface_state", "precipitation_mm"]] = "snow", 3
@@ -93,6 +94,7 @@ def test_nothing_issued_at_the_cut_off_sees_past_it(built, tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_a_new_hour_is_forecast_with_no_training_and_a_wrong_clock_is_ignored(built, tmp_path):
     shutil.copytree(built.folder, tmp_path, symlinks=True, dirs_exist_ok=True)
     rows = winter()
@@ -114,6 +116,7 @@ def test_links_take_their_stations_risk_and_bridges_are_marked(built):
     assert all(built.sql(query) for query in queries.splitlines())
 
 
+@pytest.mark.slow
 def test_a_weather_forecast_counts_only_from_when_it_was_issued(tmp_path):
     """Here ice comes with the rain, so only a forecast can tell of it."""
     rows, more = winter(lag=0), '[[weather_forecasts]]\npath = "f.csv"\n' + QUICK + 'candidates = ["lightgbm"]\n'

@@ -273,6 +273,7 @@ def contest(name, panel, days=10):
 
 
 @pytest.mark.parametrize("name", TASKS)
+@pytest.mark.slow
 def test_a_model_beats_the_baselines_and_sees_nothing_after_its_cut_off(name):
     values = speeds(14)
     panel, wild = panel_of(values), panel_of(np.vstack([values[: 10 * SLOTS_A_DAY], values[10 * SLOTS_A_DAY :] * 100]))

@@ -94,6 +94,7 @@ def test_features_are_what_was_known(built):
     assert built.one(f"SELECT count(profile_kmh) FROM link_features WHERE day = '{MONDAY}'") == 0
 
 
+@pytest.mark.slow
 def test_nothing_fitted_or_issued_before_the_cut_off_sees_past_it(built, town):
     wild = np.vstack([VALUES[:CUT], VALUES[CUT:] / 100])  # a hundred times more would be rejected as too fast
     with_weather(detector_town(town, wild, WEATHER + TEST_FROM), 100).built()
@@ -200,6 +201,7 @@ def test_a_sparse_city_has_profiles_only(town):
     assert 18 <= slow < between < fast <= 36
 
 
+@pytest.mark.slow
 def test_the_steadier_source_counts_for_more(town):
     random, slots = np.random.default_rng(0), times(140)
     trips = [
@@ -232,6 +234,7 @@ def test_stations_have_features_too(town):
     assert town.one("SELECT count(*) FROM station_features") == 96
 
 
+@pytest.mark.slow
 def test_a_wrong_clock_moves_neither_the_test_period_nor_the_forecast(town):
     strays = pd.DataFrame(
         {

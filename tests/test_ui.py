@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.servers import ROOT, processes_with, running_ui, wait_for, webhook
-from tests.towns import a_days_work, arterial
+from tests.towns import a_days_work
 
 DAYS = ["2024-01-15", "2024-01-16", "2024-01-17"]
 RESULTS = (
@@ -35,13 +35,14 @@ def with_a_bad_middle_day(town):
     )
 
 
-def test_a_backfill_from_the_browser_and_then_a_file_dropped_in(town, tmp_path, page):
+def test_a_backfill_from_the_browser_and_then_a_file_dropped_in(town, tmp_path, page, cli):
     with webhook() as (url, received):
         with_a_bad_middle_day(town).settle(more=f'[schedule]\nwatch = false\nsettle_s = 1\nwebhook = "{url}"')
-        assert arterial("run", town.folder, "--to", "2000-01-01", "--until", "turning_counts").returncode == 0
+        for table in ("turning_counts", "driving_events"):
+            assert cli("run", town.folder, "--to", "2000-01-01", "--until", table).exit_code == 0
         with running_ui(town.folder) as ui:
-            assert [run["jobName"] for run in ui.runs()] == ["build_sources"]
-            page.set_default_timeout(120_000)  # it shares two cores with the other tests
+            assert [run["jobName"] for run in ui.runs()] == ["build_sources"] * 2
+            page.set_default_timeout(90_000)  # it shares two cores with the other tests
             page.goto(f"{ui.url}/locations/arterial/jobs/build_days")
             page.get_by_role("button", name="Materialize all").click()
             page.get_by_role("button", name="All", exact=True).click()
