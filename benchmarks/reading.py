@@ -71,10 +71,10 @@ def against(cost, floor):
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        for name in ("aarhus", "sydney", "lithuania", "porto-alegre"):
+        for name in ("aarhus", "sydney"):
             city = data.example(name, Path(scratch) / name)
-            last = {"aarhus": "observed_speeds", "sydney": "station_demand"}  # `cities` and `demand` time their models
-            until = ("--until", last[name]) if name in last else ()
+            # `cities` and `demand` time their models.
+            until = "--until", {"aarhus": "observed_speeds", "sydney": "station_demand"}[name]
             print(f"{name}: check {arterial('check', city)}; run {arterial('run', city, *until)}")
         city = detectors(Path(scratch) / "detectors")
         print(
