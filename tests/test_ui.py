@@ -35,7 +35,8 @@ def with_a_bad_middle_day(town):
     )
 
 
-def test_a_backfill_from_the_browser_and_then_a_file_dropped_in(town, tmp_path, page, cli):
+@pytest.mark.parametrize("drops_a_file", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_backfill_from_the_browser_and_then_a_file_dropped_in(town, tmp_path, page, cli, drops_a_file):
     with webhook() as (url, received):
         with_a_bad_middle_day(town).settle(more=f'[schedule]\nwatch = false\nsettle_s = 1\nwebhook = "{url}"')
         for table in ("turning_counts", "driving_events"):
@@ -59,12 +60,13 @@ def test_a_backfill_from_the_browser_and_then_a_file_dropped_in(town, tmp_path, 
             assert town.tables(without=RESULTS) == by_command.tables(without=RESULTS)
             wait_for(lambda: any(f"gps on {DAYS[1]}" in message["text"] for message in received))
 
-            page.goto(f"{ui.url}/locations/arterial/sensors/new_files")
-            page.get_by_role("checkbox").first.dispatch_event("click")
-            town.put_days("2024-01-20")
-            wait_for(lambda: "2024-01-20" in ui.days())
-            by_command.put_days("2024-01-20").build()
-            wait_for(lambda: town.tables() == by_command.tables(), every_s=2)
+            if drops_a_file:
+                page.goto(f"{ui.url}/locations/arterial/sensors/new_files")
+                page.get_by_role("checkbox").first.dispatch_event("click")
+                town.put_days("2024-01-20")
+                wait_for(lambda: "2024-01-20" in ui.days())
+                by_command.put_days("2024-01-20").build()
+                wait_for(lambda: town.tables() == by_command.tables(), every_s=2)
     assert ui.process.returncode == 0
     assert processes_with(f"ARTERIAL_CITY={town.folder}") == []
     assert [message["event"] for message in received].count("run_failed") == 1
