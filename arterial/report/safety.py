@@ -24,7 +24,8 @@ _OUTLOOK = """
     GROUP BY station_id, name, lon, lat, issued_at, has_sensor ORDER BY slippery DESC, station_id
 """
 _WARNED_LINKS = f"""
-    SELECT st_aswkb(any_value(geometry)) AS wkb, max(probability) AS chance, links.is_bridge, name
+    SELECT st_aswkb(any_value(geometry)) AS wkb, max(probability) AS chance, links.is_bridge, name,
+        bool_or(hazard = 'ice') AS is_icy
     FROM link_icing JOIN links USING (link_id) WHERE is_warning GROUP BY link_id, links.is_bridge, name, length_m
     ORDER BY links.is_bridge DESC, length_m DESC, link_id LIMIT {4 * _DRAWN}
 """
@@ -73,7 +74,11 @@ def _icing(db: duckdb.DuckDBPyConnection, tables: set[str]) -> Row | None:
     ]
     links = rows_of(db, _WARNED_LINKS) if "link_icing" in tables else []
     marks += [
-        row | {"grade": 3 if row["is_bridge"] else 1, "tip": f"{row['name'] or 'Unnamed road'}: {row['chance']:.0%}"}
+        row
+        | {
+            "grade": 3 if row["is_bridge"] else 1 + row["is_icy"],
+            "tip": f"{row['name'] or 'Unnamed road'}: {row['chance']:.0%}",
+        }
         for row in links
     ]
     legend = ["No warning", "Slippery", "Ice", *["Bridge with a warning"] * any(row["is_bridge"] for row in links)]

@@ -110,8 +110,8 @@ def _card(
 ) -> dict[str, object]:
     names = {key: one.champion for key, one in contests.items()}
     unlearned = [hazard for hazard in HAZARDS if names.get((hazard, False), "rule") == "rule"]
-    reason = f"because learning takes {MIN_HOURS} hours with it, spread over {MIN_DAYS} days or more."
-    reason = f"A physical rule stands in for {' and '.join(f'`{one}`' for one in unlearned)}, {reason}"
+    reason = f"because learning takes {MIN_HOURS} hours of the hazard, spread over {MIN_DAYS} days or more."
+    reason = f"A physical rule stands in for {' and '.join(unlearned)} warnings, {reason}"
     if not weather.days["has_states"].any():
         reason = "It is a physical rule, because no station reports its surface."
     return {
