@@ -5,11 +5,11 @@ from arterial.lake.models import ModelStore
 from arterial.lake.sql import Sql
 from arterial.lake.steps import Made
 from arterial.lake.store import Lake, Stored
-from arterial.tables.demand import DEMAND_FORECASTS, DEMAND_LADDER
+from arterial.tables.demand import COUNTED, DEMAND_FORECASTS, DEMAND_LADDER
 from arterial.tables.features import MEASURES
 from arterial.tables.models import EVALUATION_ERRORS, EVALUATIONS, MODELS, SOURCE_WORTH, model_parts
 from assets.declare import asset
-from assets.features import BOARDINGS, COUNTED, Store, of_boardings
+from assets.features import BOARDINGS, Store, of_boardings
 
 _PARTS = model_parts("demand_model", "The champion at forecasting boardings, and the record of its versions.")
 _READS = {"gathers": {"store": BOARDINGS}, "spares": tuple(MEASURES), "layer": "models"}

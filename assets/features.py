@@ -8,6 +8,7 @@ from arterial.lake.sql import Sql
 from arterial.lake.steps import Made
 from arterial.lake.store import Stored
 from arterial.tables import features as tables
+from arterial.tables.demand import COUNTED
 from assets.declare import asset, daily_asset, learned_asset, roads_of
 
 Store = Mapping[str, Stored | None]
@@ -15,7 +16,6 @@ Store = Mapping[str, Stored | None]
 SPEEDS = ("observed_speeds", "source_weights")
 FEEDS = ("link_volumes", "known_conditions", "link_weather_stations", "link_air_quality_stations")
 _CONDITIONS = {"conditions": tuple(tables.MEASURES)}
-COUNTED = ("station_demand", "taxi_demand")
 BOARDINGS = (*COUNTED, "station_attributes", *tables.MEASURES)
 
 

@@ -19,10 +19,10 @@ from arterial.features.stations import last_slots
 from arterial.features.stored import instants_of
 from arterial.lake.sql import Sql
 from arterial.lake.store import Stored
+from arterial.tables.demand import COUNTED
 from arterial.tables.features import MEASURES
 from arterial.tables.ground import LINK_LAND_USE
 
-COUNTED = ("station_demand", "taxi_demand")
 _MAX_CELLS, _MIN_DAYS = 20_000_000, 28
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from arterial.city.models import LADDER
 from arterial.report.charts import Chart
 from arterial.report.queries import MIN_VEHICLES, Row, rows_of, table_names
+from arterial.tables.demand import COUNTED
 
 _MODES, _BUSIEST, _STATIONS, _MODE_DAYS, _STATION_DAYS = 8, 12, 40, 7, 3
 _WORTH_A_MODE = 0.01
@@ -58,7 +59,7 @@ def demand_details(db: duckdb.DuckDBPyConnection) -> Row | None:
     """Lists take each mode's busiest stations in turn, or a large mode would fill them."""
     if "demand_forecasts" not in (tables := table_names(db)):
         return None
-    counted = [name for name in ("station_demand", "taxi_demand") if name in tables]
+    counted = [name for name in COUNTED if name in tables]
     counts = " UNION ALL ".join(f"SELECT mode, station_id, slot, boardings FROM {name}" for name in counted)
     db.execute(_SETUP.format(counts=counts, cells=_CELLS * ("taxi_demand" in tables)))
     stations, charts = rows_of(db, _BY_STATION), []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -109,7 +110,7 @@ class _Drives:
         """A passage counts as its middle does."""
         if not (self._driven and len(self._keys)):
             return pd.DataFrame(columns=["link_id", "driven_m", *self._is_seen])
-        middle = (self._keys_of(self._driven, "entered_at") + self._keys_of(self._driven, "left_at")) / 2
+        middle = np.add(*self._passage_keys) / 2
         step, metres = np.searchsorted(self._keys, middle, "right") - 1, numbers_of(self._driven, "driven_m")
         rows = {name: metres * is_seen[step] for name, is_seen in self._is_seen.items()}
         rows |= {"link_id": self._driven["link_id"].to_pandas(), "driven_m": metres}
@@ -146,9 +147,13 @@ class _Drives:
 
     def _passages(self, keys: Array) -> Array:
         """The row of `_driven` that each lies in, or -1."""
-        entered, left = (self._keys_of(self._driven, name) for name in ("entered_at", "left_at"))
+        entered, left = self._passage_keys
         found = np.searchsorted(entered, keys + 1e-3) - 1
         return np.where(left[found] + 1e-3 >= keys, found, -1)
+
+    @cached_property
+    def _passage_keys(self) -> tuple[Array, Array]:
+        return self._keys_of(self._driven, "entered_at"), self._keys_of(self._driven, "left_at")
 
     def _keys_of(self, rows: pa.Table, column: str) -> Array:
         number = pc.index_in(rows["driver"], self._drivers).to_numpy()

@@ -6,6 +6,7 @@ from arterial.tables.features import MODE, STATION, rounded
 from arterial.tables.models import MODEL_ID
 
 MIN_PICKUPS = 20
+COUNTED = ("station_demand", "taxi_demand")  # the tables that hold boardings
 
 TAXI_DEMAND = Table(
     "taxi_demand",
