@@ -2,6 +2,7 @@
 
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
@@ -237,6 +238,14 @@ def test_a_seed_decides_the_weights(lessons):
     ]
     assert np.array_equal(found[0], found[1])
     assert not np.array_equal(found[0], found[2])
+
+
+def test_networks_that_train_at_once_end_as_they_would_alone(lessons):
+    def trained(seed):
+        return Neural.fit(["mlp"], lessons, None, Training(max_steps=20, width=16, seed=seed)).predict(lessons)
+
+    with ThreadPoolExecutor(2) as pool:
+        np.testing.assert_equal(list(pool.map(trained, (1, 2))), [trained(1), trained(2)])
 
 
 def test_a_network_serves_a_new_series_and_a_lost_feature(lessons):

@@ -116,8 +116,9 @@ class Joint:
             assert checker
             return loss_of(checker.predict(averaged), checker.examples)
 
-        with seeded(options.seed), on_one_core(is_wanted=len(self.ids) < _FEW_STATIONS):
+        with seeded(options.seed):
             network, doing = self._built(), f"Training {'+'.join(self.parts)}"
+        with on_one_core(is_wanted=len(self.ids) < _FEW_STATIONS):
             steps = train(network, batch_loss, validation_loss if checker else None, options, steps, doing)
         return replace(model, weights=weights_of(network), steps=steps)
 

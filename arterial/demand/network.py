@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from arterial.city.models import ON_GRID
 from arterial.demand.frames import WINDOW
 from arterial.demand.memory import RUNGS, Linears, Recurrence
+from arterial.learning.dropout import Dropout
 from arterial.learning.network import Head
 
 _STATION_WIDTH, _GRAPH_WIDTH, _GRID_WIDTH = 16, 16, 12
@@ -47,7 +48,7 @@ class Modes(nn.Module):
         # From zero, so that a station that has not reported in training does nothing when it starts to.
         self.inputs = nn.Parameter(torch.zeros(sum(sizes), channels, 2 * width))
         self.recurrence = Recurrence(self.rung, len(self.sizes), width // 2, memory_shape)
-        self.joined = Linears(self.count + 1, width, width, bias=False)
+        self.joined, self.as_new = Linears(self.count + 1, width, width, bias=False), Dropout(_UNKNOWN_SHARE)
 
     def forward(self, batch: Batch, gamma: float, is_taught: Tensor) -> Tensor:
         """`is_taught` says which modes have been trained on."""
@@ -64,8 +65,7 @@ class Modes(nn.Module):
         own = torch.cat([states, torch.zeros_like(states[:1])])
         found = self.joined(torch.cat([own, partners], dim=-1))
         mode = torch.where((batch.mode >= 0) & (is_taught[batch.mode] > 0), batch.mode, self.count)
-        if self.training:
-            mode = torch.where(torch.rand_like(mode, dtype=torch.float) < _UNKNOWN_SHARE, self.count, mode)
+        mode = self.as_new.replaced(mode, self.count)
         return found.flatten(0, 1).index_select(0, mode * found.shape[1] + batch.origin)  # type: ignore[no-any-return]
 
 
@@ -111,7 +111,8 @@ class Grid(nn.Module):
         cell = (batch.grid[:, 0] * columns + batch.grid[:, 1]).clamp(min=0)
         branches = batch.frames[:, -_CLOSE_SLOTS:][..., [0, 2, 3, 1, 4, 1]].permute(0, 3, 1, 2).flatten(1, 2)
         image = branches.new_zeros(*branches.shape[:2], rows * columns).index_add(2, cell[is_on], branches[..., is_on])
-        image = self.first(image.view(len(image), -1, rows, columns))
+        # With channels last, grouped convolutions are over twice as fast.
+        image = self.first(image.view(len(image), -1, rows, columns).contiguous(memory_format=torch.channels_last))
         for unit in self.units:
             image = image + unit(image)
         own = (
@@ -145,19 +146,14 @@ class JointNetwork(nn.Module):
         self.encoders = nn.ModuleList([Grid(width)] if ON_GRID in parts else [])
         if "graph" in parts:
             self.encoders.append(Stations(graph_names, channels, width))
-        self.stations = nn.Embedding(sum(sizes) + 1, _STATION_WIDTH, padding_idx=0)
+        self.stations, self.as_new = nn.Embedding(sum(sizes) + 1, _STATION_WIDTH, padding_idx=0), Dropout(_UNKNOWN_SHARE)
         nn.init.zeros_(self.stations.weight)
         self.features = nn.Linear(feature_count + _STATION_WIDTH, width)
         self.gains = nn.Linear(_STATION_WIDTH, width)
         self.head = Head(width, (1, guess_count), dropout, 0.1 if has_features else 1)
 
     def forward(self, batch: Batch, gamma: float, is_taught: Tensor) -> Tensor:
-        code = (
-            batch.code * (torch.rand_like(batch.code, dtype=torch.float) > _UNKNOWN_SHARE)
-            if self.training
-            else batch.code
-        )
-        station = self.stations(code)
+        station = self.stations(self.as_new.replaced(batch.code, 0))
         state = self.features(torch.cat([batch.features, station], dim=1))
         if self.modes:
             state = torch.addcmul(state, self.modes(batch, gamma, is_taught), 1 + self.gains(station))

@@ -5,6 +5,7 @@ A softmax over a city's links would be most of the work, so each batch's own lin
 often each turns up (Yi et al. 2019). The routes of a batch are equally long, so nothing is padded.
 """
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -154,6 +155,7 @@ def learn_routes(
 
     with seeded(options.seed):
         whole = _Lessons(start, np.flatnonzero(counts), options).to(best_device())
+    with seeded(options.seed) if options.dropout else nullcontext():  # its layers draw from torch's generator
         check = checked_loss if checked else None
         train(whole, lambda: whole.loss(batches.drawn(random)), check, options, steps, "Training on routes")
     with torch.no_grad():

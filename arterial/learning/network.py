@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from arterial.city.models import FUSIONS, IN_SPACE
+from arterial.learning.dropout import Dropout
 from arterial.learning.in_time import Dense
 from arterial.learning.registry import registered
 from arterial.learning.sources import Encoded, Sources
@@ -33,7 +34,7 @@ class Head(nn.Module):
             nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
             for _ in range(_BLOCKS)
         )
-        self.dropout, self.shares = nn.Dropout1d(dropout), nn.Linear(width, self.outputs[0] * self.outputs[1])
+        self.dropout, self.shares = Dropout(dropout, by_row=True), nn.Linear(width, self.outputs[0] * self.outputs[1])
         nn.init.zeros_(self.shares.weight)
         nn.init.zeros_(self.shares.bias)
 
@@ -87,7 +88,7 @@ class Network(nn.Module):
             self.is_in_space.append(False)
         if self.joins_after == len(layers):
             joined_width = width
-        self.embeddings = nn.Embedding(series_count + 1, _EMBEDDING_WIDTH)
+        self.embeddings, self.as_new = nn.Embedding(series_count + 1, _EMBEDDING_WIDTH), Dropout(_UNKNOWN_SHARE)
         nn.init.normal_(self.embeddings.weight, std=0.1)
         self.features = nn.Linear(feature_count - len(apart) + _EMBEDDING_WIDTH, width)
         self.narrowed = nn.Identity() if joined_width == width else nn.Linear(width, joined_width)
@@ -103,9 +104,7 @@ class Network(nn.Module):
         fuses: bool = True,
     ) -> Output:
         """All but `edges` start [instant, series]. `features` are NaN in gaps."""
-        if self.training:
-            codes = codes * (torch.rand_like(codes, dtype=torch.float) > _UNKNOWN_SHARE)
-        embeddings = self.embeddings(codes)
+        embeddings = self.embeddings(self.as_new.replaced(codes, 0))
         context = self.features(torch.cat([features[..., self.columns].nan_to_num(), embeddings], dim=-1))
         for number, (layer, is_in_space) in enumerate(zip(self.layers, self.is_in_space, strict=True)):
             window = layer(window, edges, embeddings[0]) if is_in_space else layer(window)

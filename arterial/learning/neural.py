@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from arterial.learning.network import Network, Output
 
 _ROWS_A_BATCH, _ROWS_A_GRAPH_BATCH, _ROWS_AT_ONCE, _CHECKED_ROWS, _SCALED_ON = 512, 1024, 4096, 40_000, 20_000
-_MAX_EPOCHS, _MIN_STEPS = 6, 200
+_MAX_EPOCHS, _MIN_STEPS, _NARROW = 6, 200, 256
 LIMIT = 6  # of a scaled input, so that one wild reading cannot throw the network
 
 
@@ -85,7 +85,7 @@ class Neural:
 
     def _trained(self, examples: Examples, validation: Examples | None, options: Training, steps: int) -> Self:
         """Fused encoders are first trained apart: the history's on the target, the others on what that misses."""
-        from arterial.learning.trainer import seeded, shared_loss, train, weights_of
+        from arterial.learning.trainer import on_one_core, seeded, shared_loss, train, weights_of
 
         random, feeder = np.random.default_rng(options.seed), _Feeder(self, examples)
         stakes = examples.stakes[:, None] / np.float32(usual_error(examples))
@@ -110,8 +110,8 @@ class Neural:
 
         checker = _Feeder(self, validation).thinned(_CHECKED_ROWS) if validation else None
         with seeded(options.seed):
-            network = self._built()
-            doing = f"Training {'+'.join(self.layers)}"
+            network, doing = self._built(), f"Training {'+'.join(self.layers)}"
+        with on_one_core(is_wanted=not self.needs_snapshots and options.width <= _NARROW):
             if early := round(steps * options.pretraining) if network.sources else 0:
                 train(network, partial(batch_loss, fuses=False), None, options, early, f"Pre-{doing.lower()}")
             steps = train(

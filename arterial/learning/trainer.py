@@ -37,7 +37,10 @@ def with_weights[Module: nn.Module](make: Callable[[], Module], weights: Mapping
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """The caller's own random numbers are left as they were. torch has one generator, so threads take turns."""
+    """The caller's own random numbers are left as they were.
+
+    torch has one generator, so threads take turns here. A network is made inside, and if it can, trains outside.
+    """
     with _DRAWING, torch.random.fork_rng():
         torch.manual_seed(seed)
         yield

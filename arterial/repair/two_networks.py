@@ -61,15 +61,14 @@ def _trained(inputs: Array, wanted: Array, options: Training) -> list[Array]:
 
     from arterial.learning.trainer import seeded, train
 
-    given, target = torch.from_numpy(inputs), torch.from_numpy(wanted)
+    given, target, random = torch.from_numpy(inputs), torch.from_numpy(wanted), np.random.default_rng(options.seed)
 
     def batch_loss() -> torch.Tensor:
-        rows = torch.randint(len(given), (_BATCH,))
+        rows = random.integers(len(given), size=_BATCH)
         return torch.nn.functional.mse_loss(network(given[rows]), target[rows])
 
     with seeded(options.seed):
         layers = torch.nn.Linear(inputs.shape[1], _HIDDEN), torch.nn.Tanh(), torch.nn.Linear(_HIDDEN, 1)
-        network = torch.nn.Sequential(*layers)
-        plain = Training(learning_rate=0.03, l2=0)
-        train(network, batch_loss, None, plain, min(_STEPS, options.max_steps), "Training two_networks")
+    network, plain = torch.nn.Sequential(*layers), Training(learning_rate=0.03, l2=0)
+    train(network, batch_loss, None, plain, min(_STEPS, options.max_steps), "Training two_networks")
     return [values.numpy() for values in network.state_dict().values()]

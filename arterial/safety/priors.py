@@ -78,6 +78,7 @@ def _fused(lessons: Lessons, options: Crashes) -> Predict:
     from torch import nn
 
     from arterial.device import best_device
+    from arterial.learning.dropout import Dropout
     from arterial.learning.sources import Sources
     from arterial.learning.trainer import on_one_core, seeded, train
 
@@ -94,10 +95,11 @@ def _fused(lessons: Lessons, options: Crashes) -> Predict:
         estimate = run(lessons.table[rows]) + offset
         return ((1 + counts) * nn.functional.softplus(estimate) - counts * estimate).mean()
 
-    with seeded(options.seed), on_one_core(is_wanted=True):
+    with seeded(options.seed):
         own, sources = nn.Linear(1, options.width), Sources("fusion_network", lessons.columns, options.width, 1)
-        head = nn.Sequential(nn.SiLU(), nn.Dropout(options.dropout), nn.Linear(options.width, 1))
+        head = nn.Sequential(nn.SiLU(), Dropout(options.dropout), nn.Linear(options.width, 1))
         network = nn.ModuleList([own, sources, head]).to(device)
+    with on_one_core(is_wanted=True):
         train(network, batch_loss, None, options, options.max_steps, "Training crash risk")
     network.requires_grad_(False)
     return lambda table: run(table).cpu().numpy()
