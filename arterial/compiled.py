@@ -13,6 +13,9 @@ from typing import Any, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
 type Records = Any  # a structured array; inside a kernel its fields read as attributes
@@ -64,3 +67,16 @@ def code_digest(package: Path) -> str:
     """
     files = sorted({Path(__file__), *package.glob("*.py"), *Path(__file__).parent.glob("matching/*.py")})
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """In a kernel: have the item at a flat position fetched from memory while other work goes on. It cannot fault."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, arguments[1:])
+        given = [builder.bitcast(address, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))]  # to read, keep, data
+        kind = ir.FunctionType(ir.VoidType(), [one.type for one in given])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), given)
+
+    return numba.void(array, numba.int64), emit

@@ -146,7 +146,10 @@ class JointNetwork(nn.Module):
         self.encoders = nn.ModuleList([Grid(width)] if ON_GRID in parts else [])
         if "graph" in parts:
             self.encoders.append(Stations(graph_names, channels, width))
-        self.stations, self.as_new = nn.Embedding(sum(sizes) + 1, _STATION_WIDTH, padding_idx=0), Dropout(_UNKNOWN_SHARE)
+        self.stations, self.as_new = (
+            nn.Embedding(sum(sizes) + 1, _STATION_WIDTH, padding_idx=0),
+            Dropout(_UNKNOWN_SHARE),
+        )
         nn.init.zeros_(self.stations.weight)
         self.features = nn.Linear(feature_count + _STATION_WIDTH, width)
         self.gains = nn.Linear(_STATION_WIDTH, width)

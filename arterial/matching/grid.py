@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from arterial.arrays import Array
-from arterial.compiled import Records, inline, kernel, record, subroutine
+from arterial.compiled import Records, inline, kernel, prefetch, record, subroutine
 from arterial.matching.graph import NONE, Graph
 
 SEGMENT = record(x="f4", y="f4", east="f4", north="f4", length="f4", offset="f4", edge="i4")  # a unit direction
@@ -66,6 +66,16 @@ def find_spots(grid: Grid, x: float, y: float, radius: float, spots: Records) ->
     if count == 0 or spots[0].distance > close * 0.75:
         count = _scan_around(grid, column, row, x, y, radius, spots)
     return count
+
+
+@inline
+def expect_fixes(grid: Grid, x: Array, y: Array) -> None:
+    """Fetch ahead of need the next fix's segments' numbers, and where those of the one after it start."""
+    if len(x) > 1:
+        first = grid.bucket_starts[_bucket(grid, math.floor(x[0] / _CELL_M), math.floor(y[0] / _CELL_M))]
+        prefetch(grid.members, first)
+        prefetch(grid.members, first + 16)
+        prefetch(grid.bucket_starts, _bucket(grid, math.floor(x[1] / _CELL_M), math.floor(y[1] / _CELL_M)))
 
 
 @kernel

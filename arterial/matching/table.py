@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arterial.arrays import Array
-from arterial.compiled import Records, inline, kernel, record
+from arterial.compiled import Records, inline, kernel, prefetch, record
 from arterial.matching.frontier import Frontier, improves, new_frontier, reach, restart, settle_next
 from arterial.matching.graph import NONE, TURN_COST, Graph
 
@@ -25,6 +25,7 @@ _MAX_COST_M = 16_000
 _ENTRY_BUDGET = 10_000_000
 _ROW_SIZES = (128, 1024)
 _ROWS_A_TASK = 2048
+_BLOCKS_A_LINE = 4  # of the cache
 
 
 class Table(NamedTuple):
@@ -64,6 +65,20 @@ def find_entry(table: Table, source: int, target: int) -> int:
     if block.number != target >> 6 or not block.mask & bit:
         return NONE
     return int(block.first_entry + _count_bits(block.mask & (bit - np.uint64(1))))
+
+
+@inline
+def expect_source(table: Table, source: int) -> None:
+    """Fetch a row's blocks ahead of need. Waiting for memory is much of a look-up's time."""
+    row = table.rows[source]
+    for position in range(row.first_block, row.first_block + row.block_count, _BLOCKS_A_LINE):
+        prefetch(table.blocks, position)
+
+
+@inline
+def expect_target(table: Table, source: int, target: int) -> None:
+    """Likewise its entry, and with that those of the vertices near it."""
+    prefetch(table.entries, source * table.entries.shape[1] + find_entry(table, source, target))
 
 
 @inline

@@ -10,7 +10,7 @@ import math
 from arterial.compiled import Records, inline, subroutine
 from arterial.matching.frontier import restart, settle_next
 from arterial.matching.graph import NONE, TURN_COST, U_TURN_M, Graph
-from arterial.matching.grid import find_spots
+from arterial.matching.grid import expect_fixes, find_spots
 from arterial.matching.model import (
     BREAK,
     BREAK_COST,
@@ -32,7 +32,7 @@ from arterial.matching.model import (
     transition_cost,
 )
 from arterial.matching.search import expand, start_from
-from arterial.matching.table import route_cost
+from arterial.matching.table import expect_source, expect_target, route_cost
 
 MAX_STATES = 24  # a layer
 
@@ -60,6 +60,7 @@ def decode(model: Model, fixes: Fixes, work: Workspace) -> int:
                 latest.last_fix = fix
                 continue
         spots = find_spots(model.grid, fixes.x[fix], fixes.y[fix], _RADIUS * model.gps_error_m, work.spots)
+        expect_fixes(model.grid, fixes.x[fix + 1 :], fixes.y[fix + 1 :])
         if not spots:
             fixes.reason[fix] = NO_ROAD_NEARBY
             off_road += 1
@@ -68,6 +69,8 @@ def decode(model: Model, fixes: Fixes, work: Workspace) -> int:
         layer.fix, layer.last_fix, layer.off_road_before, layer.first_state = fix, fix, off_road, used
         layer.end_state = _add_states(model, work.spots[:spots], work.states, used, count)
         _connect(model, fixes, work, count)
+        for state in range(used, layer.end_state):
+            expect_source(model.table, model.graph.edges[work.states[state].edge].head)
         count, used, off_road = count + 1, layer.end_state, 0
     return _trace_back(work, count) if count else 0
 
@@ -130,6 +133,8 @@ def _connect(model: Model, fixes: Fixes, work: Workspace, number: int) -> None:
 def _follow_table(
     model: Model, lattice: Records, earlier: Records, states: Records, step: Step, toll: float, best: float
 ) -> float:
+    for back in range(earlier.first_state, earlier.end_state):
+        expect_target(model.table, model.graph.edges[lattice[back].edge].head, model.graph.edges[states[0].edge].tail)
     for position in range(len(states)):
         state = states[position]
         own = emission_cost(state.distance, model.gps_error_m) + toll
