@@ -16,7 +16,6 @@ from arterial.sources.gps import GPS_POINTS
 from arterial.sources.index import whole_state
 from arterial.sources.untimed import WholeReader
 from arterial.tables import accounts, ground, transit
-from arterial.tables.declaration import Table
 from arterial.tables.road_rules import ROAD_RULES, RULES_AT
 from arterial.tables.roads import BANNED_TURNS, LINK_NEIGHBOURS, LINKS, NETWORK_FAULTS
 from assets.declare import asset, daily_asset, roads_of
@@ -82,14 +81,14 @@ def gps_points(
     return clean_period(GpsCleaner(city, links, banned_turns), raw_gps, day, sql, validator)
 
 
-def clean_asset(cleaner: type[Cleaner], *further: Table) -> Step:
+def clean_asset(cleaner: type[Cleaner]) -> Step:
     source = cleaner.source
 
     @asset(
         cleaner.table,
         name=source.clean_name,
         period=source.period,
-        also=[*further, *ACCOUNTS],
+        also=[*cleaner.also, *ACCOUNTS],
         reads={"raw": source.raw.name} | ({} if cleaner.uses_roads else {"links": None, "banned_turns": None}),
         settings=lambda city: (city.cleaning, cleaner.settings(city)),
         contract=_CONTRACT,

@@ -9,16 +9,14 @@ from arterial.errors import SettingsError
 from arterial.lake.lineage import Lineage
 from arterial.lake.steps import Step
 from arterial.network.files import is_osm
-from arterial.sources import air_quality, detectors, gbfs, gtfs_realtime, weather
+from arterial.sources import air_quality, detectors, weather
 from arterial.sources.cleaning import Cleaner
 from arterial.sources.declaration import Source
 from arterial.sources.gps import GPS
 from arterial.sources.land_classes import GRID_FILES
-from arterial.sources.ridership import LOST_RIDERSHIP
 from arterial.sources.road_rules import RULE_FILES
 from arterial.sources.sites import Sites
 from arterial.sources.text_labels import TEXT_LABELS
-from arterial.tables.declaration import Table
 from assets import (
     clean,
     demand,
@@ -45,15 +43,13 @@ _DECLARED = [
     if name not in _LISTED_BELOW
     for declared in vars(import_module(f"arterial.sources.{name}")).values()
 ]
-_ALSO = {"gtfs_realtime": gtfs_realtime.REALTIME_VIEWS, "gbfs": gbfs.BIKE_VIEWS, "ridership": (LOST_RIDERSHIP,)}
-_SITE_FILES = {"gbfs": gbfs.station_files}
 
-# The sources whose rows have times. Each has a raw asset and a clean one, and some have views or by-products.
-CLEANERS: dict[type[Cleaner], tuple[Table, ...]] = {
-    one: _ALSO.get(name, ())
+# The sources whose rows have times. Each has a raw asset and a clean one.
+CLEANERS = [
+    one
     for name, one in _DECLARED
     if isinstance(one, type) and issubclass(one, Cleaner) and one.__module__ == f"arterial.sources.{name}"
-}
+]
 SOURCES = (GPS, *(cleaner.source for cleaner in CLEANERS))
 UNTIMED = (GRID_FILES, RULE_FILES, TEXT_LABELS)
 
@@ -68,7 +64,7 @@ ASSETS: dict[Step, str] = {
     sites_asset(detectors.DETECTOR_SITES, uses_roads=False): "detectors no_roads",
     clean.links_from_sites: "detectors no_roads",
     **{
-        sites_asset(one, find=_SITE_FILES.get(name)): name
+        sites_asset(one): name
         for name, one in _DECLARED
         if isinstance(one, Sites) and one.source.name == f"{name}.sites" and one is not detectors.DETECTOR_SITES
     },
@@ -78,7 +74,7 @@ ASSETS: dict[Step, str] = {
     clean.raster_scenes: "rasters",
     clean.transit_stop_times: "gtfs",
     clean.gps_points: "gps",
-    **{clean.clean_asset(cleaner, *views): cleaner.source.name for cleaner, views in CLEANERS.items()},
+    **{clean.clean_asset(cleaner): cleaner.source.name for cleaner in CLEANERS},
     observations.text_labels: "text_labels",
     observations.text_model: "text_labels",
     observations.text_readings: "texts",

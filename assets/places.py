@@ -1,7 +1,5 @@
 """Where each source's things lie on the road network."""
 
-from collections.abc import Callable
-
 import pyarrow as pa
 
 from arterial.city.entries import Files
@@ -11,7 +9,7 @@ from arterial.lake.steps import Made, Step
 from arterial.lake.store import Lake, Stored
 from arterial.quality.validator import Validator
 from arterial.sources.crashes import CRASH_LINKS
-from arterial.sources.index import Found, content_state, whole_state
+from arterial.sources.index import content_state, whole_state
 from arterial.sources.sites import Sites
 from arterial.sources.untimed import WholeReader
 from arterial.tables.cameras import CAMERA_PAIRS
@@ -22,9 +20,8 @@ from assets.clean import WHOLE_ACCOUNTS, WHOLE_CONTRACT
 from assets.declare import asset, monthly_asset, roads_of
 
 
-def sites_asset(sites: Sites, *, uses_roads: bool = True, find: Callable[[City], list[Found]] | None = None) -> Step:
-    """`find` lists its files, if the settings alone do not."""
-    source = sites.source
+def sites_asset(sites: Sites, *, uses_roads: bool = True) -> Step:
+    source, find = sites.source, sites.find
 
     @asset(
         sites.table,
@@ -48,7 +45,7 @@ def sites_asset(sites: Sites, *, uses_roads: bool = True, find: Callable[[City],
         from arterial.sources.site_places import place_sites
 
         reader = WholeReader(city, lake, sql, validator)
-        return place_sites(sites, raw, roads_of(links, banned_turns), reader, find(city) if find else None)
+        return place_sites(sites, raw, roads_of(links, banned_turns), reader)
 
     return place
 

@@ -1,6 +1,5 @@
 """The `arterial` command. Each command imports what it needs, so that `--help` is instant."""
 
-import os
 import sys
 from datetime import date, datetime
 from importlib import import_module
@@ -50,7 +49,6 @@ def demo(
 
     from arterial.demo import write_demo
 
-    os.environ.setdefault("OMP_NUM_THREADS", "1")  # its models are too small to gain from threads, and train in pairs
     # The simulation leaves a core free. If this fails, the run compiles the matcher itself.
     with subprocess.Popen([sys.executable, "-m", "arterial.matching.compiling"], stderr=subprocess.DEVNULL) as early:
         try:

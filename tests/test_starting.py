@@ -49,6 +49,14 @@ def test_init_then_check_then_run(town, cli):
     ]
 
 
+@pytest.mark.parametrize(("minutes", "expected"), [(1, None), (5, None), (15, 15), (45, 15), (60, 60)])
+def test_slots_are_as_long_as_the_detectors_interval(town, cli, minutes, expected):
+    times = pd.date_range(MONDAY, periods=12, freq=f"{minutes}min").delete([2, 3, 7])
+    rows = pd.DataFrame({"site_id": "L1", "time": times, "speed_kmh": range(40, 49)})
+    settings, _ = initialised(town.write(loops_csv=rows), cli)
+    assert settings.get("speeds", {}).get("slot_minutes") == expected
+
+
 def test_chinese_files_are_recognised_and_the_datum_is_asked_for(town, cli):
     (town.folder / "roads.geojson").unlink()
     fixes = drive(place=BEIJING, vehicle="京B12345", speed=30).set_axis(

@@ -1,6 +1,7 @@
 """A section of `city.toml` in the making, and its text."""
 
 import json
+import math
 import re
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -25,6 +26,7 @@ class Draft:
     has_places: bool = False
     found: set[str] = field(default_factory=set)  # the source's columns that it has
     is_recent: bool = False
+    interval_minutes: int = 0  # between its times, if the sample shows one
     ids: set[str] = field(default_factory=set)  # of its sites, to find their file by
     sites: Draft | None = None
 
@@ -37,6 +39,7 @@ class Draft:
         self.options |= other.options
         self.ids |= other.ids
         self.is_recent |= other.is_recent
+        self.interval_minutes = math.gcd(self.interval_minutes, other.interval_minutes)
         self.place = self.place or other.place
         self.questions = list((dict(other.questions) | dict(self.questions)).items())
 

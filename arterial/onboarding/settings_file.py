@@ -1,6 +1,7 @@
 """`arterial init`: a `city.toml` from the files in a folder. What the files do not tell is left as a question."""
 
 import glob
+import math
 import os
 import re
 from collections import defaultdict
@@ -13,6 +14,7 @@ from zoneinfo import available_timezones
 
 import pyarrow as pa
 
+from arterial.city.options import Speeds
 from arterial.city.settings import CHINAS_TIME, SETTINGS_FILE
 from arterial.errors import SettingsError
 from arterial.lake.catalogue import WAREHOUSE
@@ -254,6 +256,16 @@ def _text(folder: Path, drafts: list[Draft], unknown: list[str]) -> str:
                 (f"if {', '.join(bare_units)} is not metric, give its `unit` below: mph, F or inches.", "")
             )
         lines += ["", draft.text()]
+    lines += _slots(drafts)
     if unknown:
         lines += ["", "# Not recognised:", *(f"#   {toml(name)}" for name in unknown[:50])]
     return "\n".join(lines) + "\n"
+
+
+def _slots(drafts: list[Draft]) -> list[str]:
+    """Where all speeds come from detectors, slots shorter than their interval would mostly be empty."""
+    of_speeds = [draft for draft in drafts if draft.source in ("gps", "plate_reads", "detectors")]
+    if not of_speeds or not all(draft.source == "detectors" and draft.interval_minutes for draft in of_speeds):
+        return []
+    minutes = math.gcd(60, *(draft.interval_minutes for draft in of_speeds))
+    return ["", "[speeds]", f"slot_minutes = {minutes} # as the detectors report"] * (minutes > Speeds().slot_minutes)

@@ -18,7 +18,7 @@ from arterial.sources.reading import values
 from arterial.sources.reading.columns import is_data_row
 from arterial.sources.reading.times import NO_TIME, TimeReader, joined
 
-_ARCHIVE_DAYS = 30
+_ARCHIVE_DAYS, _MIN_STEPS = 30, 3
 _CRASH_WORDS = r"(?i)crash|accident|acidente|collision|unfall|事故"
 # In the order in which they are tried, the columns that make a table a source's. A bar parts alternatives.
 _SIGNS = {
@@ -270,6 +270,8 @@ def _ask_about_times(draft: Draft, cells: pa.Table, time: list[str]) -> None:
         draft.questions.append(
             ("its times cannot be read as they are. Give their spelling.", 'time_format = "%d/%m/%y %H:%M"')
         )
+    if len(steps := np.diff(np.unique(micros[micros != NO_TIME]))) >= _MIN_STEPS:
+        draft.interval_minutes = max(int(np.gcd.reduce(steps)) // 60_000_000, 1)
     draft.is_recent = micros.max() / 1e6 > datetime.now(UTC).timestamp() - _ARCHIVE_DAYS * 86_400
 
 

@@ -62,6 +62,7 @@ class Cleaner:
 
     source: Source
     table: Table
+    also: ClassVar[tuple[Table, ...]] = ()  # views of the table, and what `traces` yields
     uses_roads: ClassVar[bool] = False
     keeps_empty_rows: ClassVar[bool] = False
     completes: ClassVar[tuple[str, ...]] = ()  # the columns that go with the measurements

@@ -92,12 +92,25 @@ def _flag(name: str, description: str) -> Column:
     return Column(name, "BOOLEAN", description, required=False)
 
 
+def _station_files(city: City) -> list[Found]:
+    """Each entry's `sites`, or else the last by name of the station_information files among its captures."""
+    found = []
+    for entry in city.gbfs:
+        if entry.sites:
+            found += [file for options in entry.site_files() for file in find_files(city, options)]
+        else:
+            own = FeedFiles(path=entry.path, name=entry.name, datum=entry.datum)
+            found += [file for file in find_files(city, own) if STATIONS_FEED in file.path.name.lower()][-1:]
+    return found
+
+
 BIKE_STATIONS: Sites = declare_sites(
     "gbfs",
     "bike_stations",
     _STATION,
     CAPACITY,
     lies="beside",
+    find=_station_files,
     refine=_prefixed,
     parse=lambda stream, _: _cells(stream, BIKE_STATIONS.source),
 )
@@ -140,24 +153,33 @@ GBFS: Source = Source(
 )
 
 
-def station_files(city: City) -> list[Found]:
-    """Each entry's `sites`, or else the last by name of the station_information files among its captures."""
-    found = []
-    for entry in city.gbfs:
-        if entry.sites:
-            found += [file for options in entry.site_files() for file in find_files(city, options)]
-        else:
-            own = FeedFiles(path=entry.path, name=entry.name, datum=entry.datum)
-            found += [file for file in find_files(city, own) if STATIONS_FEED in file.path.name.lower()][-1:]
-    return found
+_LINK = label("link_id", "Of a loose vehicle, the nearest link within 100 m.")
+_VIEWS = (
+    Table(
+        "bike_availability",
+        "Each installed station in each capture.",
+        (_STATION, TIME.meaning("When the feed was last updated."), *_AT_STATION, DAY),
+        key=("station_id", "time"),
+        query="""SELECT station_id, time, bikes_available, docks_available, is_renting, is_returning, day
+        FROM bike_reports
+            WHERE vehicle_id IS NULL AND coalesce(is_installed, true)""",
+    ),
+    Table(
+        "bike_positions",
+        "Each loose vehicle that could be rented, in each capture.",
+        (VEHICLE_ID, TIME.meaning("When the feed was last updated."), *_LOOSE, _LINK, DAY),
+        key=("vehicle_id", "time"),
+        query="""SELECT vehicle_id, time, lon, lat, vehicle_type, range_m, link_id, day FROM bike_reports
+            WHERE lon IS NOT NULL AND lat IS NOT NULL AND vehicle_id IS NOT NULL AND station_id IS NULL
+                AND NOT coalesce(is_reserved, false) AND NOT coalesce(is_disabled, false)""",
+    ),
+)
 
 
 class BikeCleaner(Cleaner):
     source = GBFS
-    table = GBFS.clean_table(
-        "What each capture of a GBFS feed said of each station and vehicle.",
-        label("link_id", "Of a loose vehicle, the nearest link within 100 m."),
-    )
+    table = GBFS.clean_table("What each capture of a GBFS feed said of each station and vehicle.", _LINK)
+    also = _VIEWS
     uses_roads = True
     rules = (
         REPEAT,
@@ -177,25 +199,3 @@ class BikeCleaner(Cleaner):
 
     def derive(self, kept: pa.Table) -> dict[str, pa.Array]:
         return {"link_id": self.nearest_links(kept, 100)}
-
-
-BIKE_VIEWS = (
-    Table(
-        "bike_availability",
-        "Each installed station in each capture.",
-        (_STATION, TIME.meaning("When the feed was last updated."), *_AT_STATION, DAY),
-        key=("station_id", "time"),
-        query="""SELECT station_id, time, bikes_available, docks_available, is_renting, is_returning, day
-        FROM bike_reports
-            WHERE vehicle_id IS NULL AND coalesce(is_installed, true)""",
-    ),
-    Table(
-        "bike_positions",
-        "Each loose vehicle that could be rented, in each capture.",
-        (VEHICLE_ID, TIME.meaning("When the feed was last updated."), *_LOOSE, BikeCleaner.table.columns[-4], DAY),
-        key=("vehicle_id", "time"),
-        query="""SELECT vehicle_id, time, lon, lat, vehicle_type, range_m, link_id, day FROM bike_reports
-            WHERE lon IS NOT NULL AND lat IS NOT NULL AND vehicle_id IS NOT NULL AND station_id IS NULL
-                AND NOT coalesce(is_reserved, false) AND NOT coalesce(is_disabled, false)""",
-    ),
-)

@@ -188,44 +188,14 @@ GTFS_REALTIME = Source(
 )
 
 
-class RealtimeCleaner(Cleaner):
-    source = GTFS_REALTIME
-    table = GTFS_REALTIME.clean_table(
-        "Everything that each capture of a GTFS-Realtime feed said.",
-        label("link_id", f"Of a position, the nearest link that runs its way, within {_ROAD_M} m."),
-    )
-    uses_roads = True
-    rules = (
-        REPEAT,
-        Rule("no_position", "It puts a vehicle at 0, 0.", FAULT, counts_toward_breach=False),
-        Rule(
-            "stale_position",
-            f"Its vehicle has not reported for {STALE_S // 60} minutes.",
-            FAULT,
-            counts_toward_breach=False,
-        ),
-    )
-
-    def measure(self, rows: pa.Table) -> dict[str, pa.Array]:
-        lon, lat = numbers_of(rows, "lon"), numbers_of(rows, "lat")
-        is_stale = np.isfinite(lon) & (seconds(rows["time"]) - seconds(rows["reported_at"]) > STALE_S)
-        return {
-            "fault": first_true(
-                {
-                    "repeat": self.repeats(rows)["repeat"],
-                    "no_position": (lon == 0) & (lat == 0),
-                    "stale_position": is_stale,
-                }
-            )
-        }
-
-    def derive(self, kept: pa.Table) -> dict[str, pa.Array]:
-        heading = numbers_of(kept, "heading_deg")  # many feeds write 0 for none
-        return {"link_id": self.nearest_links(kept, _ROAD_M, heading_deg=np.where(heading == 0, np.nan, heading))}
+_REPORTS = GTFS_REALTIME.clean_table(
+    "Everything that each capture of a GTFS-Realtime feed said.",
+    label("link_id", f"Of a position, the nearest link that runs its way, within {_ROAD_M} m."),
+)
 
 
 def _view(name: str, description: str, names: str, query: str, *further: Column) -> Table:
-    own = {column.name: column for column in RealtimeCleaner.table.columns}
+    own = {column.name: column for column in _REPORTS.columns}
     return Table(name, description, (*(own[column] for column in names.split()), *further), query=query)
 
 
@@ -233,7 +203,7 @@ _SEEN = (
     Column("first_seen_at", "TIMESTAMPTZ", "The first capture that said so."),
     Column("last_seen_at", "TIMESTAMPTZ", "The last."),
 )
-REALTIME_VIEWS = (
+_VIEWS = (
     _view(
         "transit_positions",
         "Where vehicles were. A position that several captures repeat is here once.",
@@ -265,6 +235,40 @@ REALTIME_VIEWS = (
         *_SEEN,
     ),
 )
+
+
+class RealtimeCleaner(Cleaner):
+    source = GTFS_REALTIME
+    table, also = _REPORTS, _VIEWS
+    uses_roads = True
+    rules = (
+        REPEAT,
+        Rule("no_position", "It puts a vehicle at 0, 0.", FAULT, counts_toward_breach=False),
+        Rule(
+            "stale_position",
+            f"Its vehicle has not reported for {STALE_S // 60} minutes.",
+            FAULT,
+            counts_toward_breach=False,
+        ),
+    )
+
+    def measure(self, rows: pa.Table) -> dict[str, pa.Array]:
+        lon, lat = numbers_of(rows, "lon"), numbers_of(rows, "lat")
+        is_stale = np.isfinite(lon) & (seconds(rows["time"]) - seconds(rows["reported_at"]) > STALE_S)
+        return {
+            "fault": first_true(
+                {
+                    "repeat": self.repeats(rows)["repeat"],
+                    "no_position": (lon == 0) & (lat == 0),
+                    "stale_position": is_stale,
+                }
+            )
+        }
+
+    def derive(self, kept: pa.Table) -> dict[str, pa.Array]:
+        heading = numbers_of(kept, "heading_deg")  # many feeds write 0 for none
+        return {"link_id": self.nearest_links(kept, _ROAD_M, heading_deg=np.where(heading == 0, np.nan, heading))}
+
 
 TRANSIT_DELAYS = Table(
     "transit_delays",

@@ -133,6 +133,7 @@ LOST_RIDERSHIP = Table(
 class RidershipCleaner(Cleaner):
     source = RIDERSHIP
     table = RIDERSHIP.clean_table("Every count and tap that passed the cleaning rules.")
+    also = (LOST_RIDERSHIP,)
     completes = ("boardings", "alightings")
     rules = (
         Rule("unknown_tap", "Its tap is neither on nor off.", READ, "Give the codes' meanings in `values`."),

@@ -17,7 +17,6 @@ from arterial.network.placing import at_junctions, nearest_road, spots_near
 from arterial.network.routes import Router
 from arterial.quality.rules import FAULT, Rule
 from arterial.sources.cleaning import REPEAT, Cleaner
-from arterial.sources.index import Found
 from arterial.sources.map_box import MapBox
 from arterial.sources.sites import Sites
 from arterial.sources.untimed import WholeReader
@@ -29,9 +28,8 @@ _MAX_DETOUR = 2.5
 _NAMED = 5
 
 
-def place_sites(
-    sites: Sites, raw: Stored | None, roads: Network | None, reader: WholeReader, files: Iterable[Found] | None
-) -> Made:
+def place_sites(sites: Sites, raw: Stored | None, roads: Network | None, reader: WholeReader) -> Made:
+    files = sites.find(reader.city) if sites.find else None
     listed = yield from reader.read(_SiteCleaner(sites, reader.city, roads), files)
     query = f"SELECT DISTINCT {sites.id} AS id FROM raw WHERE problem IS NULL AND id IS NOT NULL ORDER BY id"
     heard = pd.Index(reader.sql.table(query, raw=raw)["id"].to_pandas() if raw else [], dtype="str")

@@ -1,9 +1,12 @@
 """The fixed places at which a source's readings are taken: detectors, cameras, stations, car parks and signals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from arterial.city.settings import City
 from arterial.sources.declaration import Source
+from arterial.sources.index import Found
 from arterial.tables.columns import LAT, LON
 from arterial.tables.declaration import Column, Table, label, measure
 
@@ -25,6 +28,7 @@ class Sites:
     source: Source
     table: Table
     lies: Literal["on", "beside", "at_junction"]
+    find: Callable[[City], list[Found]] | None = None  # lists its files, if the settings alone do not
 
     @property
     def id(self) -> str:
@@ -37,6 +41,7 @@ def declare_sites(
     own_id: Column,
     *further: Column,
     lies: Literal["on", "beside", "at_junction"],
+    find: Callable[[City], list[Found]] | None = None,
     **options: Any,
 ) -> Sites:
     """Its file may call the id `site_id`, or what the readings call it."""
@@ -53,4 +58,4 @@ def declare_sites(
         **options,
     )
     description = f"Every site that the `{source}` files or their `sites` mention, and its place on the network."
-    return Sites(files, Table(name, description, (*columns, *_PLACE), key=(own_id.name,)), lies)
+    return Sites(files, Table(name, description, (*columns, *_PLACE), key=(own_id.name,)), lies, find)
