@@ -11,16 +11,17 @@ _STOPPING = Event()
 @contextmanager
 def workers(count: int) -> Iterator[ThreadPoolExecutor]:
     """Only the main thread hears Ctrl-C. Long work on these hears of it by calling `stop_if_asked`."""
-    pool = ThreadPoolExecutor(count)
+    pool, is_asking = ThreadPoolExecutor(count), False
     try:
         yield pool
     except BaseException as error:
-        if not isinstance(error, Exception | GeneratorExit):
+        if is_asking := not isinstance(error, Exception | GeneratorExit) and not _STOPPING.is_set():
             _STOPPING.set()
         raise
     finally:
         pool.shutdown(cancel_futures=True)
-        _STOPPING.clear()
+        if is_asking:  # a pool within a pool must leave the request for the other workers
+            _STOPPING.clear()
 
 
 def stop_if_asked() -> None:
