@@ -80,7 +80,7 @@ def suggested_road_classes(store: Store, city: City, sql: Sql, models: ModelStor
     return road_class_rows(_uses(store, city, sql, models))
 
 
-@on_history(tables.INFERRED_SPEEDS, also=[EVALUATIONS])
+@on_history(tables.INFERRED_SPEEDS, also=[EVALUATIONS], version=2)
 def inferred_speeds(store: Store, city: City, sql: Sql, models: ModelStore) -> Made:
     from arterial.embeddings.unseen_speeds import unseen_speed_rows
 

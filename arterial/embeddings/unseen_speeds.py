@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from arterial.arrays import Array, Mask
+from arterial.arrays import Array, Mask, unit
 from arterial.embeddings.history import History
 from arterial.embeddings.uses import Uses
 from arterial.evaluation import metrics
@@ -27,6 +27,7 @@ from arterial.tables.embeddings import INFERRED_SPEEDS
 BASELINES = ("mean_by_class", "nearest_of_class", "map", "node2vec")
 MIN_LINKS = 300
 _BLEND, _LONELY_SHARE = "toast_and_nearest", 0.2
+_KERNEL_LINKS, _LINKS_AT_ONCE = 5000, 1000
 _SCORED_COUNT, _HIDDEN_SHARE, _MIN_NEW = 5, 0.1, 100
 
 
@@ -61,7 +62,8 @@ def unseen_speed_rows(uses: Uses) -> Made:
     }
     truth = np.select([one.counts > 0 for one in (seen, *later)], [one.level for one in (seen, *later)])
     checked = np.logical_or(*asked["validation"].values())
-    learner = _Learner(uses, _Levels(seen.level, seen.counts * (lot > 2)))
+    wanted = checked | np.logical_or(*asked["test"].values())
+    learner = _Learner(uses, _Levels(seen.level, seen.counts * (lot > 2)), wanted)
     fits = {name: learner.estimate(name, truth, checked) for name in (*BASELINES[:2], *learner.inputs, _BLEND)}
 
     def scores(rows: Mask) -> dict[str, dict[str, metrics.Score]]:
@@ -86,7 +88,7 @@ def unseen_speed_rows(uses: Uses) -> Made:
 
     known = _Levels.of(history, history.live_days)
     if len(unseen := np.flatnonzero(known.counts == 0)):
-        level = _Learner(uses, known).estimate(champion, truth, None, rounds)[0][unseen]
+        level = _Learner(uses, known, known.counts == 0).estimate(champion, truth, None, rounds)[0][unseen]
         sides = {"speed_kmh": 0, "low_kmh": min(low, 0), "high_kmh": max(high, 0)}
         speeds = {name: np.exp(np.maximum(level + side, 0)).round(1) for name, side in sides.items()}
         yield INFERRED_SPEEDS, with_columns(pa.table({"link_id": history.ids.take(unseen), **speeds}), model=champion)
@@ -95,8 +97,9 @@ def unseen_speed_rows(uses: Uses) -> Made:
 class _Learner:
     """Boosted trees on each set of `inputs`. What is said of a link comes from the speeds of other roads only."""
 
-    def __init__(self, uses: Uses, known: _Levels) -> None:
+    def __init__(self, uses: Uses, known: _Levels, wanted: Mask) -> None:
         history, roads, vectors = uses.history, uses.roads, uses.vectors
+        self._vectors, self._wanted, self._fits = vectors, np.flatnonzero(wanted), dict[str, tuple[Array, int]]()
         self._options, self._level, self._vote = history.options, known.level, votes(known.counts)
         # Where speeds come from GPS, a link that is on no sound route was seen by a lost trip, and is no guide.
         is_seen, is_driven = self._vote > 0, roads.traffic > 0
@@ -120,11 +123,11 @@ class _Learner:
         self.inputs = {"map": table, **vectors, "toast_and_map": np.hstack([vectors["toast"], table])}
 
     def estimate(self, name: str, truth: Array, checked: Mask | None, rounds: int = 0) -> tuple[Array, int]:
-        """Every link's level, and the number of trees that it took."""
+        """By link, its level if it is wanted; and the number of trees that it took."""
         if name in self._plain:
             return self._plain[name], 0
         if name == _BLEND:
-            level, rounds = self.estimate("toast", truth, checked, rounds)
+            level, rounds = self._fits.get("toast") or self.estimate("toast", truth, checked, rounds)
             return (level + self._plain["nearest_of_class"]) / 2, rounds
         rows, taught = np.fmax(self.inputs[name].astype(np.float32), GAP), self._is_taught
         start = np.average(self._level, weights=self._vote)
@@ -138,4 +141,21 @@ class _Learner:
         checks = None if checked is None else (rows[checked], truth[checked] - start, np.exp(truth[checked]))
         rounds = rounds or self._options.max_trees
         forest = boosted(rows[taught], self._level[taught] - start, settings, rounds, checks, self._vote[taught])
-        return start + forest.predict(np.ascontiguousarray(rows)), len(forest.leaf)
+        level = forest.predict(np.ascontiguousarray(rows[self._wanted]))
+        if name in self._vectors:
+            level = (level + self._by_likeness(unit(self._vectors[name]), start)) / 2
+        found = np.full(len(rows), np.nan)
+        found[self._wanted] = start + level
+        self._fits[name] = found, len(forest.leaf)
+        return self._fits[name]
+
+    def _by_likeness(self, vectors: Array, start: float) -> Array:
+        """Kernel ridge regression on the best observed links. Trees split on one axis, and miss who is near whom."""
+        from sklearn.kernel_ridge import KernelRidge
+
+        taught = np.flatnonzero(self._is_taught)
+        taught = taught[np.argsort(-self._vote[taught], kind="stable")[:_KERNEL_LINKS]]
+        fitted = KernelRidge(alpha=0.1, kernel="rbf", gamma=2)
+        fitted.fit(vectors[taught], self._level[taught] - start, self._vote[taught])
+        parts = np.array_split(self._wanted, -(-len(self._wanted) // _LINKS_AT_ONCE))
+        return np.concatenate([fitted.predict(vectors[part]) for part in parts])
