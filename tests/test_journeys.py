@@ -55,9 +55,9 @@ def instant(text):
     return datetime.fromisoformat(f"2024-01-{text}").replace(tzinfo=ZONE)
 
 
-def feed():
+def feed(first_minute=485):
     """Line 1 leaves every 10 minutes from 08:05 and takes 3. Line 2 leaves 5 minutes after it, and takes 3 too."""
-    runs = [(line, f"{line}-{run}", 485 + 10 * run + 5 * (line - 1)) for line in (1, 2) for run in range(24)]
+    runs = [(line, f"{line}-{run}", first_minute + 10 * run + 5 * (line - 1)) for line in (1, 2) for run in range(24)]
     runs += [(1, "owl", 24 * 60 + 40)]
     calls = [
         f"{trip},{number},{stop},{clock},{clock}"
@@ -270,6 +270,17 @@ def test_matrices_isochrones_and_access_to_jobs(town, planner):
         ("walk", 10),
     ]
     assert town.one("SELECT count(*) FROM job_access WHERE cell_id = 'sea'") == 0
+
+
+def test_access_to_jobs_leaves_when_a_timetable_for_the_afternoon_runs(tmp_path):
+    town = Town(tmp_path).using(
+        '[[gtfs]]\npath = "city.zip"\n[[land_use]]\npath = "grid.csv"',
+        city_zip=feed(first_minute=13 * 60 + 5),
+        grid_csv=places("cell_id", home=(0, 0), work=(1000, 1000)).assign(jobs=[10, 500]),
+    )
+    town.build(report=True, until="job_access")
+    query = "SELECT hour, jobs FROM job_access WHERE cell_id = 'home' AND minutes = 15 AND mode = 'transit'"
+    assert town.sql(query) == [(14, 510)]
 
 
 def random_timetable(town, random):

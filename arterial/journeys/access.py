@@ -14,11 +14,15 @@ from arterial.tables.declaration import with_columns
 from arterial.tables.travel import ACCESS_MINUTES
 
 MAX_PLACES = 3000
-_LEAVE, _WINDOW_MINUTES = time(8), 30
+_HOUR, _WINDOW_MINUTES = 8, 30
 _ANY_WEEK = date(2024, 3, 5)  # without a timetable, only the type of day counts
 _RUNS = """SELECT service_day, sum(len(starts_s))::BIGINT AS runs FROM transit_service_days
     JOIN transit_trips USING (feed, service_id)
     GROUP BY ALL ORDER BY 1"""
+_RUNS_BY_HOUR = """SELECT (start_s // 3600 % 24)::INT AS hour, count(*) AS runs FROM (
+        SELECT unnest(starts_s) AS start_s FROM transit_service_days JOIN transit_trips USING (feed, service_id)
+        WHERE service_day = $day
+    ) GROUP BY 1 ORDER BY 1"""
 
 
 def job_access(snapshot: Snapshot) -> Iterator[pa.Table]:
@@ -27,7 +31,8 @@ def job_access(snapshot: Snapshot) -> Iterator[pa.Table]:
         return
     place, points = _places(np.column_stack([numbers_of(cells, "lon"), numbers_of(cells, "lat")]))
     jobs, planner, day = np.bincount(place, np.nan_to_num(jobs)), Planner(snapshot), _usual_day(snapshot)
-    at, most = datetime.combine(day, _LEAVE), max(ACCESS_MINUTES)
+    at, most = datetime.combine(day, time(_usual_hour(snapshot, day))), max(ACCESS_MINUTES)
+    hours = np.full(len(cells), at.hour)
     for mode in ("walk", "bike", "car", *(["transit"] if planner.world.feeds else [])):
         if mode == "car":
             seconds = planner.world.navigator.matrix(points, at=at, max_minutes=most)
@@ -37,7 +42,7 @@ def job_access(snapshot: Snapshot) -> Iterator[pa.Table]:
         for minutes in ACCESS_MINUTES:
             found = {"minutes": np.full(len(cells), minutes), "jobs": ((seconds <= minutes * 60) @ jobs)[place]}
             days = pa.array([day if mode == "transit" else None] * len(cells), pa.date32())
-            yield with_columns(cells, mode=mode, service_day=days, **found).filter(is_placed)
+            yield with_columns(cells, mode=mode, service_day=days, hour=hours, **found).filter(is_placed)
 
 
 def _places(points: Array) -> tuple[Array, list[list[float]]]:
@@ -60,3 +65,11 @@ def _usual_day(snapshot: Snapshot) -> date:
     runs = {day: count for day, count in runs.items() if not calendar.rests[calendar.kind(day)]} or runs
     most = max(runs.values())
     return next(day for day, count in runs.items() if count >= 0.97 * most)
+
+
+def _usual_hour(snapshot: Snapshot, day: date) -> int:
+    """A timetable that is cut to part of the day may have next to nothing in the morning. Then it is its busiest."""
+    rows = snapshot.rows(_RUNS_BY_HOUR, day=day) if snapshot.has("transit_trips") else []
+    runs: dict[int, int] = {row["hour"]: row["runs"] for row in rows} or {_HOUR: 1}
+    busiest = max(runs, key=runs.__getitem__)
+    return _HOUR if runs.get(_HOUR, 0) >= runs[busiest] / 4 else busiest

@@ -40,7 +40,7 @@ PATHS = Table(
 ACCESS_MINUTES = (15, 30, 45, 60)
 JOB_ACCESS = Table(
     "job_access",
-    "The jobs within reach of each of `land_use_cells` at 08:00 on a workday. A cell off the map has no rows.",
+    "The jobs within reach of each of `land_use_cells` on a workday. A cell off the map has no rows.",
     (
         label("cell_id", "As in `land_use_cells`."),
         LON,
@@ -50,6 +50,7 @@ JOB_ACCESS = Table(
         Column("minutes", "INTEGER", "The most time allowed: 15, 30, 45 or 60."),
         Column("jobs", "DOUBLE", "The jobs in the cells that are that near, its own among them."),
         transit.SERVICE_DAY.meaning("Of transit: the first workday with nearly as many runs as any.").optional(),
+        Column("hour", "INTEGER", "Of leaving: 8, or the timetable's busiest if that has over four times the runs."),
     ),
 )
 
