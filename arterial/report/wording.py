@@ -29,6 +29,7 @@ _MODELS = {
     "lightgbm": say("boosted trees"),
     "link_history": say("link history"),
     "link_history_by_class": say("link history by class"),
+    "site_history": say("site history"),
     "link_sum": say("sum of profile times"),
     "low_rank": say("low-rank completion"),
     "majority": say("always the commonest"),
