@@ -9,6 +9,7 @@ import dagster as dg
 from arterial.city.days import Period
 from arterial.city.settings import City
 from arterial.lake.builder import Builder, State
+from arterial.progress import CONSOLE
 from assets.events import materializations
 from assets.lineage import city_lineage
 from pipelines.home import open_history
@@ -25,6 +26,8 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 def run_stale(city: City, stale: list[State]) -> None:
     """`stale` are of one phase. The caller holds the city's refresh lock."""
     keys = [dg.AssetKey(name) for step in dict.fromkeys(state.step for state in stale) for name in step.assets]
+    if not CONSOLE.is_terminal:  # which has progress bars
+        CONSOLE.print(f"Building {', '.join(dict.fromkeys(state.step.name for state in stale))}", soft_wrap=True)
     definitions = asset_definitions(city)
     job = definitions.resolve_job_def(f"build_{definitions.resolve_assets_def(keys[0]).op.name}")
     with open_history(city) as instance:

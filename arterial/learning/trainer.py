@@ -20,6 +20,7 @@ from arterial.threads import stop_if_asked
 
 _CHECKS, _CYCLES, _WARM_UP = 12, 4, 0.05
 _DRAWING = threading.RLock()
+_THREADS = torch.get_num_threads()  # asked later, a new thread might be told of another's one core
 
 
 def weights_of(network: nn.Module) -> dict[str, Array]:
@@ -49,12 +50,11 @@ def seeded(seed: int) -> Iterator[None]:
 @contextmanager
 def on_one_core(*, is_wanted: bool) -> Iterator[None]:
     """For networks of many small operations, where waking a second thread for each takes longer than the work."""
-    count = torch.get_num_threads()
-    torch.set_num_threads(1 if is_wanted else count)
+    torch.set_num_threads(1 if is_wanted else _THREADS)
     try:
         yield
     finally:
-        torch.set_num_threads(count)
+        torch.set_num_threads(_THREADS)
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:

@@ -173,12 +173,13 @@ map.on("click", ({ point, lngLat }) => {
 const only = (names, keeps) => Object.fromEntries(Object.entries(names).filter(([key]) => keeps(key)));
 const layerNames = Object.fromEntries(Object.entries(LAYERS).map(([key, { name }]) => [key, name]));
 const layers = only(layerNames, (key) => key in status.layers);
-offer("layers", "radio", layers, Object.keys(layers).slice(0, 1));
+const isOutside = (span) => span && (at() < span[0].slice(0, 16) || at() > span[1].slice(0, 16));
+offer("layers", "radio", layers, [Object.keys(layers).find((key) => !isOutside(status.layers[key])) ?? Object.keys(layers)[0]]);
 offer("tools", "radio", only(TOOLS, (key) => key === "road" || setup.modes.length), ["road"]);
 offer("modes", "checkbox", only(MODE_NAMES, (key) => key !== "car" && setup.modes.includes(key)), ["walk", "transit"]);
 $("layers").onchange = () => {
   const span = status.layers[checked("layers")[0]];
-  if (span && (at() < span[0].slice(0, 16) || at() > span[1].slice(0, 16))) setTime(span[0]);
+  if (isOutside(span)) setTime(span[0]);
   timeChanged();
 };
 $("day").onchange = $("minute").oninput = timeChanged;
