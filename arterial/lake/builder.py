@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
-import pyarrow as pa
-
 from arterial.city.days import period_of
 from arterial.city.settings import City
 from arterial.errors import ContractError, InputError, SettingsError, UnavailableError
@@ -110,7 +108,6 @@ class Builder:
         for needed in (needed for step in steps for needed in self.lineage.needed_for(step.name)):
             if needed.by_day:  # it says which days there are
                 self.build(needed)
-        _release_memory()
         with workers(_AT_ONCE) as pool:
             if all(self._rows_to_learn(step) <= _ROWS_BESIDE_ANOTHER for step in steps):
                 list(pool.map(self.build, [step for step in steps if step.learns_from]))
@@ -235,8 +232,6 @@ class Builder:
                 )
                 record = state.record.model_copy(update={"failure": failure})
             self.lake.commit(step.name, day, record)
-        if step.learns_from:
-            _release_memory()
         if record.failure:
             return State(step, day, "failed", record.failure.check.message, record, was_computed=True)
         return State(step, day, "fresh", record=record, was_computed=True)
@@ -315,12 +310,6 @@ class Builder:
         ):
             return self.lake.stored(step.tables[0], file)
         return None
-
-
-def _release_memory() -> None:
-    """The allocators keep what a thread has freed for that thread, and the next work runs on others."""
-    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
-        pool.release_unused()
 
 
 def _around(step: Step, name: str, maker: Step, day: date) -> list[date]:
