@@ -27,7 +27,7 @@ def run_stale(city: City, stale: list[State]) -> None:
     """`stale` are of one phase. The caller holds the city's refresh lock."""
     keys = [dg.AssetKey(name) for step in dict.fromkeys(state.step for state in stale) for name in step.assets]
     if not CONSOLE.is_terminal:  # which has progress bars
-        CONSOLE.print(f"Building {', '.join(dict.fromkeys(state.step.name for state in stale))}", soft_wrap=True)
+        print(f"Building {', '.join(dict.fromkeys(state.step.name for state in stale))}", flush=True)
     definitions = asset_definitions(city)
     job = definitions.resolve_job_def(f"build_{definitions.resolve_assets_def(keys[0]).op.name}")
     with open_history(city) as instance:

@@ -36,6 +36,7 @@ def demo(tmp_path_factory):
     result = arterial("demo", folder)
     assert (result.returncode, result.stderr) == (0, "")
     assert "simulated" in result.stdout
+    assert result.stdout.startswith("Building links, raw_gps")
     return folder
 
 
